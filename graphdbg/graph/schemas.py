@@ -1,0 +1,82 @@
+"""ONNX's operator schemas, read once into plain Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import onnx
+
+from graphdbg.graph.dtypes import DType
+
+# Parameters that were renamed when they moved from an attribute to an input.
+_INPUT_NAME_AS_ATTRIBUTE = {("Pad", "constant_value"): "value", ("TopK", "K"): "k"}
+
+
+@dataclass(frozen=True)
+class Formal:
+    """One declared input. Inputs with the same `type_variable` have the same dtype."""
+
+    name: str
+    type_variable: str
+    dtypes: frozenset[DType]
+
+
+@dataclass(frozen=True)
+class Schema:
+    native: onnx.defs.OpSchema
+    since: int
+    inputs: tuple[Formal, ...]
+    slots: dict[str, int]
+    min_inputs: int
+    max_inputs: int
+    min_outputs: int
+    attribute_types: dict[str, int]
+    defaults: tuple[onnx.AttributeProto, ...]
+
+    def formal(self, slot: int) -> Formal:
+        """The declaration of an input; the last one repeats, as in Concat."""
+        return self.inputs[min(slot, len(self.inputs) - 1)]
+
+    def attribute_for(self, parameter: str) -> str | None:
+        """The attribute that holds `parameter` in this version of the operator, if one does."""
+        name = _INPUT_NAME_AS_ATTRIBUTE.get((self.native.name, parameter), parameter)
+        return name if name in self.attribute_types else None
+
+
+_DTYPE_BY_SCHEMA_NAME = {
+    f"tensor({name.lower()})": DType(code) for name, code in onnx.TensorProto.DataType.items()
+}
+
+
+@cache
+def schema_of(domain: str, op_type: str, version: int) -> Schema | None:
+    """The schema in force at an opset version, or None for an operator that ONNX lacks there."""
+    try:
+        native = onnx.defs.get_schema(op_type, version, domain)
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+    inputs = tuple(
+        Formal(
+            formal.name,
+            formal.type_str,
+            frozenset(_DTYPE_BY_SCHEMA_NAME.get(name, DType.UNKNOWN) for name in formal.types),
+        )
+        for formal in native.inputs
+    )
+    attributes = native.attributes
+    return Schema(
+        native,
+        native.since_version,
+        inputs,
+        {formal.name: slot for slot, formal in enumerate(inputs)},
+        native.min_input,
+        native.max_input,
+        native.min_output,
+        {name: attribute.type.value for name, attribute in attributes.items()},
+        tuple(a.default_value for a in attributes.values() if a.default_value.type),
+    )
+
+
+def newest_schema(domain: str, op_type: str) -> Schema | None:
+    return schema_of(domain, op_type, onnx.defs.onnx_opset_version())

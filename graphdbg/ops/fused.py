@@ -1,0 +1,76 @@
+"""Fused operators, each defined once, by its formula.
+
+The formula gives the operator's facts, its evaluation, its expansion and its ONNX function body.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from graphdbg.errors import GraphdbgError, unknown_name
+from graphdbg.graph import Expr, Fact, Op, Value, build
+from graphdbg.graph.builder import DEFAULT_OPSET
+from graphdbg.graph.expr import Call, Operand
+from graphdbg.graph.functions import function_of
+from graphdbg.graph.operators import FUSED_DOMAIN, kind_of, make_op
+
+
+class Fused:
+    """Calling one makes an expression, for a graph, a pattern or a replacement alike."""
+
+    def __init__(self, formula: Callable[..., Expr]) -> None:
+        self.formula = formula
+        self.name = formula.__name__
+        self.kind = kind_of(FUSED_DOMAIN, self.name)
+        self.__doc__ = formula.__doc__
+        parameters = inspect.signature(formula).parameters.values()
+        self.input_names = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
+        self.defaults = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+        self._specialised = lru_cache(maxsize=1024)(self._specialise)
+
+    def __repr__(self) -> str:
+        return f"<fused operator {self.name}>"
+
+    def __call__(self, *inputs: Operand, **attributes: Any) -> Expr:
+        if len(inputs) > len(self.input_names):
+            raise GraphdbgError(f"{self.name} takes only {', '.join(self.input_names)}")
+        for name in attributes.keys() - self.defaults.keys():
+            raise unknown_name(f"attribute of {self.name}", name, self.defaults)
+        return Call(self.name, inputs, attributes, domain=FUSED_DOMAIN, maker=self._make)
+
+    def _make(
+        self, inputs: Sequence[Fact | None], given: Mapping[str, Any], opsets: Mapping[str, int]
+    ) -> Op:
+        attributes = {**self.defaults, **given}
+        for name, attribute in attributes.items():
+            if attribute is inspect.Parameter.empty:
+                raise GraphdbgError(f"{self.name} needs the attribute {name!r}")
+        return self._specialised(
+            tuple(fact and fact._replace(elements=None) for fact in inputs),
+            tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in attributes.items()),
+            opsets.get("", DEFAULT_OPSET),
+        )
+
+    def _specialise(
+        self, inputs: tuple[Fact | None, ...], items: tuple[tuple[str, Any], ...], opset: int
+    ) -> Op:
+        attributes = dict(items)
+        names = self.input_names
+        formals = [Value(name, fact or Fact()) for name, fact in zip(names, inputs, strict=False)]
+        given = [formal if fact else None for formal, fact in zip(formals, inputs, strict=True)]
+        result = self.formula(*given, **attributes)
+        body = build({"result": result}, formals, opset=opset, name=self.name)
+        function = function_of(body, FUSED_DOMAIN, attributes)
+        return make_op(self.name, FUSED_DOMAIN, 1, attributes, function)
+
+
+def fused(formula: Callable[..., Expr]) -> Fused:
+    """Define an operator by its formula.
+
+    Positional parameters are its inputs (None if left out) and keyword-only ones its attributes.
+    The formula runs once for each set of dtypes, shapes and attributes, and may look at them.
+    """
+    return Fused(formula)

@@ -1,0 +1,1 @@
+"""Sample models. They ship as `graphdbg.samples`."""

@@ -1,0 +1,1 @@
+"""Theme files. They ship as `graphdbg.themes`."""
