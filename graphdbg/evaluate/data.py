@@ -1,0 +1,54 @@
+"""What flows along a wire when a graph runs: a tensor, or rarely a sequence of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from graphdbg.graph import Array, DType, Fact
+
+
+class TensorList(list[Array]):
+    """An ONNX sequence. It knows the dtype of its tensors even while it has none."""
+
+    def __init__(self, tensors: Iterable[Array], dtype: DType) -> None:
+        super().__init__(tensors)
+        self.dtype = dtype
+
+
+def type_of(data: Any) -> onnx.TypeProto:
+    """The ONNX type of `data`, with its sizes left open."""
+    if isinstance(data, np.ndarray):
+        return helper.make_tensor_type_proto(DType.of(data.dtype), [None] * data.ndim)
+    if isinstance(data, dict):
+        key, entry = (DType.of(np.asarray(part).dtype) for part in next(iter(data.items())))
+        entries = helper.make_tensor_type_proto(DType.F32 if entry.is_float else entry, [])
+        return helper.make_map_type_proto(key, entries)
+    dtype = data.dtype if isinstance(data, TensorList) else DType.of(data[0].dtype)
+    return helper.make_sequence_type_proto(helper.make_tensor_type_proto(dtype, None))
+
+
+def fact_of(data: Any) -> Fact:
+    """The dtype and shape of `data`."""
+    if isinstance(data, np.ndarray):
+        return Fact(DType.of(data.dtype), data.shape)
+    return Fact()
+
+
+def describe(data: Any) -> str:
+    """ "f32[2,8]", "sequence of 3"."""
+    if isinstance(data, np.ndarray):
+        return str(fact_of(data))
+    if data is None:
+        return "nothing"
+    return f"{'map' if isinstance(data, dict) else 'sequence'} of {len(data)}"
+
+
+def bytes_in(data: Any) -> int:
+    if isinstance(data, np.ndarray):
+        return data.nbytes
+    return sum(map(bytes_in, data)) if isinstance(data, list) else 0

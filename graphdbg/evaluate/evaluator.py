@@ -1,0 +1,230 @@
+"""The tensors of a graph, computed when they are asked for and kept while there is room."""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from graphdbg.errors import GraphdbgError
+from graphdbg.evaluate.data import bytes_in, describe
+from graphdbg.evaluate.failures import Failure, NodeError, OverLimit
+from graphdbg.evaluate.kernels import run_node
+from graphdbg.graph import Array, Change, Graph, Inputs, Node, Tensor, Value
+from graphdbg.graph.graph import producers_first
+from graphdbg.graph.nodes import facts_of
+
+Feeds: TypeAlias = Mapping[str, Array]
+
+# One value on each of several sets of inputs: its tensor, or the Failure that stands in for it.
+Row: TypeAlias = tuple[Any, ...]
+
+CACHE_BYTES = 192 << 20
+
+# Shapes and indices: integer tensors up to this size are shared by content, and never dropped.
+_MOST_SHARED_ELEMENTS = 16
+
+
+class Runner:
+    """Runs a node on several sets of inputs at once, and never twice on the same small ones.
+
+    A random operator runs once: whoever shares a runner sees the same numbers.
+    """
+
+    def __init__(self, width: int, backend: str = "onnxruntime") -> None:
+        self.width, self.backend = width, backend
+        self._absent: Row = (None,) * width
+        self._shared: dict[Hashable, Any] = {}
+        self._shared_rows: dict[int, Row] = {id(self._absent): self._absent}
+        self._constants: dict[Tensor, Row] = {}
+        self._remembered: dict[Hashable, list[Row]] = {}
+        self._draws: dict[Node, list[Row]] = {}
+        self._endless: dict[Node, list[Failure]] = {}
+
+    def constant(self, tensor: Tensor) -> Row:
+        row = self._constants.get(tensor)
+        if row is None:
+            row = self._share((tensor.array,) * self.width)
+            if id(row) in self._shared_rows:
+                self._constants[tensor] = row
+        return row
+
+    def run(self, node: Node, inputs: Inputs, row_of: Callable[[Value], Row]) -> list[Row]:
+        """One row for each output of `node`."""
+        rows = [self._absent if value is None else row_of(value) for value in inputs]
+        if node.op.is_random(facts_of(inputs) if node.op.type == "Dropout" else ()):
+            if node not in self._draws:
+                self._draws[node] = self._run_rows(node, rows)
+            return self._draws[node]
+        shared, identities = self._shared_rows, [id(row) for row in rows]
+        key = node.op, len(node.outputs), *identities
+        results = self._remembered.get(key)
+        if results is None:
+            results = self._run_rows(node, rows)
+            if all(part in shared for part in (*identities, *map(id, results))):
+                self._remembered[key] = results
+        return results
+
+    def _run_rows(self, node: Node, rows: list[Row]) -> list[Row]:
+        done: dict[tuple[int, ...], Sequence[Any]] = {}
+        columns = []
+        for operands in zip(*rows, strict=True) if rows else [()] * self.width:
+            key = tuple(map(id, operands))
+            if key not in done:
+                done[key] = self._run_once(node, operands)
+            columns.append(done[key])
+        return [self._share(row) for row in zip(*columns, strict=True)]
+
+    def _run_once(self, node: Node, operands: Row) -> Sequence[Any]:
+        count = len(node.outputs)
+        for operand in operands:
+            if type(operand) is Failure:
+                return [operand] * count
+        if node in self._endless:
+            return self._endless[node]
+        # An output that is asked for can change what a kernel does, as in BatchNormalization.
+        wanted = count
+        while wanted > 1 and not node.outputs[wanted - 1].name:
+            wanted -= 1
+        try:
+            return run_node(node.op, operands, wanted, self.backend) + [None] * (count - wanted)
+        except NodeError as error:
+            given = tuple(describe(operand) for operand in operands if operand is not None)
+            failures = [Failure(node, given, type(error), str(error))] * count
+            if isinstance(error, OverLimit) and (node.op.has_bodies or node.op.function):
+                self._endless[node] = failures
+            return failures
+
+    def _share(self, row: Row) -> Row:
+        """The one row with these contents, if they are small integers; or else `row` itself."""
+        for data in row:
+            if type(data) is not np.ndarray or data.size > _MOST_SHARED_ELEMENTS:
+                return row
+            if data.dtype.kind not in "iub":
+                return row
+        shared = self._shared
+        row = tuple([shared.setdefault((x.dtype, x.shape, x.tobytes()), x) for x in row])
+        row = shared.setdefault(tuple(map(id, row)), row)
+        self._shared_rows[id(row)] = row
+        return row
+
+
+class Evaluation:
+    """The values of the nodes that `inputs_of` wires up, on several sets of inputs at once."""
+
+    def __init__(
+        self,
+        inputs_of: Callable[[Node], Inputs],
+        feeds: Sequence[Feeds],
+        runner: Runner | None = None,
+        budget: int = CACHE_BYTES,
+    ) -> None:
+        self.inputs_of, self.feeds = inputs_of, feeds
+        self.runner = runner or Runner(len(feeds))
+        self._budget = budget
+        self._rows: OrderedDict[Value, Row] = OrderedDict()
+        self._sizes: dict[Value, int] = {}
+        self._bytes = 0
+
+    def row(self, value: Value) -> Row:
+        if value in self._rows:
+            self._rows.move_to_end(value)
+            return self._rows[value]
+        if value.producer is None:
+            return self._source(value)
+        return self.rows([value])[0]
+
+    def rows(self, values: Sequence[Value]) -> list[Row]:
+        """Several values in one pass, in which nothing is dropped before its last use."""
+        kept = self._rows
+        roots = [value.producer for value in values if value.producer and value not in kept]
+        nodes = producers_first(roots, self.inputs_of, kept)
+        awaited = Counter(value for node in nodes for value in self.inputs_of(node))
+        awaited.update(values)
+        held = {value: self.row(value) for value in awaited if value in kept}
+
+        def row_of(value: Value) -> Row:
+            return held.get(value) or self._source(value)
+
+        for node in nodes:
+            inputs = self.inputs_of(node)
+            for value, row in zip(node.outputs, self.runner.run(node, inputs, row_of), strict=True):
+                if value in awaited:
+                    held[value] = row
+                self._keep(value, row)
+            for read in inputs:
+                awaited[read] -= 1
+                if not awaited[read] and read in held:
+                    del held[read]
+        return [row_of(value) for value in values]
+
+    def forget(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if self._rows.pop(value, None):
+                self._bytes -= self._sizes.pop(value)
+
+    def _keep(self, value: Value, row: Row) -> None:
+        self.forget([value])
+        self._rows[value] = row
+        size = bytes_in(row[0]) if row[0] is row[-1] else sum(map(bytes_in, row))
+        self._sizes[value] = size
+        self._bytes += size
+        while self._bytes > self._budget and len(self._rows) > 1:
+            self.forget([next(iter(self._rows))])
+
+    def _source(self, value: Value) -> Row:
+        if value.const is not None:
+            return self.runner.constant(value.const)
+        given = [value.name in feeds for feeds in self.feeds]
+        if value.default is None and not all(given):
+            raise GraphdbgError(f"no tensor was given for the input {value.name!r}")
+        default = None if value.default is None or all(given) else value.default.array
+        return tuple([feeds.get(value.name, default) for feeds in self.feeds])
+
+
+class Evaluator:
+    """The tensors of one graph on one set of inputs.
+
+    If the graph is patched afterwards, tell `follow`. Not for several threads at once.
+    """
+
+    def __init__(
+        self, graph: Graph, feeds: Feeds, backend: str = "onnxruntime", budget: int = CACHE_BYTES
+    ) -> None:
+        graph.require_data()
+        self.graph = graph
+        arrays = {k: np.asarray(v) if isinstance(v, np.generic) else v for k, v in feeds.items()}
+        self._evaluation = Evaluation(graph.inputs_of, [arrays], Runner(1, backend), budget)
+
+    def get(self, value: Value) -> Array:
+        """The tensor of `value`. Raises NodeError, naming the node that could not run."""
+        return self.get_all([value])[0]
+
+    def get_all(self, values: Sequence[Value]) -> list[Array]:
+        results = self.attempt(values)
+        for result in results:
+            if isinstance(result, Failure):
+                raise result.kind(str(result))
+        return results
+
+    def attempt(self, values: Sequence[Value]) -> list[Any]:
+        """The tensor of each value, or the Failure of the node that keeps it from being made."""
+        return [row[0] for row in self._evaluation.rows(values)]
+
+    def outputs(self) -> dict[str, Array]:
+        named = self.graph.named_outputs
+        return dict(zip(named, self.get_all(list(named.values())), strict=True))
+
+    def follow(self, change: Change) -> None:
+        """Drop what went stale when `change` was applied to the graph, or undone."""
+        rewired = [node for node, _ in change.previous if node]
+        stale = {*change.added, *change.removed, *rewired}
+        waiting = list(stale)
+        while waiting:
+            outputs = waiting.pop().outputs
+            self._evaluation.forget(outputs)
+            readers = {node for value in outputs for node in self.graph.consumers(value)} - stale
+            stale |= readers
+            waiting += readers

@@ -1,0 +1,48 @@
+"""Why a node did not run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from graphdbg.errors import GraphdbgError
+from graphdbg.graph import Node
+
+
+class NodeError(GraphdbgError):
+    """A node cannot run on the tensors that it was given."""
+
+
+class Unsupported(NodeError):
+    """No backend has a kernel for the node, which says nothing against the node itself."""
+
+
+class OverLimit(NodeError):
+    """Running the node would take more memory or time than is allowed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """Stands in for each tensor that `node` did not make, and for all that depend on those."""
+
+    node: Node
+    inputs: tuple[str, ...]
+    kind: type[NodeError]
+    message: str
+
+    def __str__(self) -> str:
+        given = f" on {', '.join(self.inputs)}" if self.inputs else ""
+        return f"{self.node.op.kind} {self.node.name!r} cannot run{given}: {self.message}"
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether the model is to blame, and not a gap or a limit of the evaluator."""
+        return self.kind is NodeError
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "node": self.node.name,
+            "operator": self.node.op.kind,
+            "inputs": list(self.inputs),
+            "message": self.message,
+        }

@@ -1,0 +1,126 @@
+"""Running one node. No kernel is written here: onnxruntime and `onnx.reference` have them.
+
+Each backend stands in for the other where that one has no kernel, and never where it finds the
+node at fault. A function runs as its body, node by node.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from graphdbg.errors import GraphdbgError, unknown_name
+from graphdbg.evaluate.data import fact_of, type_of
+from graphdbg.evaluate.failures import NodeError, Unsupported
+from graphdbg.evaluate.limits import refuse_hazards
+from graphdbg.graph import Array, Inputs, Node, Op, Value
+from graphdbg.graph.builder import Builder
+from graphdbg.graph.functions import inline
+
+__all__ = ["BACKENDS", "NodeError", "lowered_body", "run_node"]
+
+BACKENDS = ("onnxruntime", "numpy")
+
+_Kernel: TypeAlias = Callable[[Sequence[Any]], list[Any]]
+
+_kernels: dict[Hashable, _Kernel] = {}
+_MOST_KERNELS = 2048
+
+
+def run_node(
+    op: Op, inputs: Sequence[Array | None], outputs: int, backend: str = "onnxruntime"
+) -> list[Array]:
+    """The first `outputs` results of `op`. Raises NodeError, or one of its kinds.
+
+    `inputs` ends with the values that the operator's bodies capture. A sequence is a list.
+    """
+    types = [(x.dtype, x.ndim) if type(x) is np.ndarray else _odd_type(x) for x in inputs]
+    key = op, outputs, backend, *types
+    kernel = _kernels.get(key)
+    if kernel is None:
+        kernel = (_Body if op.function else _Primitive)(op, inputs, outputs, backend)
+        if len(_kernels) >= _MOST_KERNELS:
+            _kernels.clear()
+        # A session that is used again goes on with its random numbers, whatever the seed.
+        if "seed" not in op.attrs:
+            _kernels[key] = kernel
+    return kernel(inputs)
+
+
+def _odd_type(data: Any) -> bytes | None:
+    return None if data is None else type_of(data).SerializeToString()
+
+
+class _Primitive:
+    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int, backend: str) -> None:
+        if backend not in BACKENDS:
+            raise unknown_name("backend", backend, BACKENDS)
+        self.op, self.outputs = op, outputs
+        self.backends = sorted(BACKENDS, key=lambda name: name != backend)
+        self.loaded: dict[str, _Kernel | NodeError] = {}
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        refuse_hazards(self.op, inputs, self.outputs)
+        gaps = []
+        for backend in self.backends:
+            kernel = self.loaded.get(backend) or self._load(backend, inputs)
+            try:
+                if isinstance(kernel, NodeError):
+                    raise type(kernel)(*kernel.args)
+                return kernel(inputs)
+            except Unsupported as gap:
+                gaps.append(str(gap))
+        raise Unsupported(gaps[0])
+
+    def _load(self, backend: str, inputs: Sequence[Any]) -> _Kernel | NodeError:
+        # Each import takes longer than many a whole check.
+        try:
+            if backend == "numpy":
+                from graphdbg.evaluate.numpy_backend import NumpyKernel
+
+                self.loaded[backend] = NumpyKernel(self.op, inputs, self.outputs)
+            else:
+                from graphdbg.evaluate.runtime_backend import RuntimeKernel
+
+                self.loaded[backend] = RuntimeKernel(self.op, inputs, self.outputs)
+        except NodeError as error:
+            self.loaded[backend] = type(error)(*error.args)
+        return self.loaded[backend]
+
+
+def lowered_body(op: Op, inputs: Sequence[Value | None]) -> tuple[dict[Node, Inputs], list[Value]]:
+    """The nodes of a function's body, producers first, and the values that it returns."""
+    builder = Builder({})
+    try:
+        return builder.nodes, [builder.lower(result) for result in inline(op, inputs)]
+    except GraphdbgError as error:
+        raise NodeError(str(error)) from None
+
+
+class _Body:
+    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int, backend: str) -> None:
+        self.backend = backend
+        self.formals = [
+            None if data is None else Value("input", fact_of(data)._replace(shape=None))
+            for data in inputs
+        ]
+        self.nodes, results = lowered_body(op, self.formals)
+        if len(results) < outputs:
+            raise NodeError(f"the function has only {len(results)} of {outputs} outputs")
+        self.results = results[:outputs]
+        read = {value for values in (results, *self.nodes.values()) for value in values}
+        self.constants = {value: value.const.array for value in read if value and value.const}
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        known: dict[Value | None, Any] = {None: None, **self.constants}
+        known.update(zip(self.formals, inputs, strict=True))
+        for node, operands in self.nodes.items():
+            given = [known[value] for value in operands]
+            try:
+                results = run_node(node.op, given, len(node.outputs), self.backend)
+            except NodeError as error:
+                raise type(error)(f"in its {node.op.kind}: {error}") from None
+            known.update(zip(node.outputs, results, strict=True))
+        return [known[value] for value in self.results]

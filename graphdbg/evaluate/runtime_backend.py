@@ -1,0 +1,129 @@
+"""One node in an onnxruntime session of its own, with one thread and no optimisation."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import onnx
+import onnxruntime
+
+from graphdbg.evaluate import limits
+from graphdbg.evaluate.data import TensorList
+from graphdbg.evaluate.failures import NodeError, Unsupported
+from graphdbg.evaluate.one_node import one_node_model
+from graphdbg.graph import DType, Op
+
+_FATAL_ONLY = 4
+
+_LACKS_KERNEL = re.compile(
+    r"NOT_IMPLEMENTED|not a registered function/op|No Op registered|under development"
+    r"|not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|is deprecated",
+    re.IGNORECASE,
+)
+
+# What surrounds the cause in a message: status codes, our own node's name, C++ source locations.
+_NOISE = re.compile(
+    r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned .*?Status Message: "
+    r"|\S*\w\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? (?=[^)]*$|.* was false\.))?"
+    r"|This is an invalid model\. |Exception during initialization: |Node \(\) Op \(\w+\) "
+)
+
+
+class RuntimeKernel:
+    """Runs `op` on tensors of the dtypes and ranks of `inputs`."""
+
+    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int) -> None:
+        model = one_node_model(op, inputs, outputs)
+        self._has_bodies = op.has_bodies
+        self._slots = [slot for slot, data in enumerate(inputs) if data is not None]
+        self._inputs = [info.name for info in model.graph.input]
+        self._outputs = [info.name for info in model.graph.output]
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(),
+                _options(op.has_bodies),
+                ["CPUExecutionProvider"],
+                enable_fallback=False,
+            )
+        except Exception as error:  # onnxruntime's exceptions share no narrower base.
+            raise _translated(error) from None
+        results = self._session.get_outputs()
+        for port in (*self._session.get_inputs(), *results):
+            if "map" not in port.type and not _crosses_to_numpy(_element_type(port.type)):
+                raise Unsupported(f"onnxruntime cannot exchange {port.type} with NumPy")
+        self._sequences = {
+            index: _element_type(port.type)
+            for index, port in enumerate(results)
+            if "seq(tensor" in port.type
+        }
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        feeds = {name: inputs[slot] for name, slot in zip(self._inputs, self._slots, strict=True)}
+        results = self._run_watched(feeds) if self._has_bodies else self._run(feeds, None)
+        for index, dtype in self._sequences.items():
+            if results[index] is not None:
+                results[index] = TensorList(results[index], dtype)
+        return results
+
+    def _run(self, feeds: dict[str, Any], options: Any) -> list[Any]:
+        try:
+            results: list[Any] = self._session.run(self._outputs, feeds, options)
+        except Exception as error:
+            raise _translated(error) from None
+        return results
+
+    def _run_watched(self, feeds: dict[str, Any]) -> list[Any]:
+        options = onnxruntime.RunOptions()
+        options.log_severity_level = _FATAL_ONLY
+        timer = threading.Timer(limits.LONGEST_BODY_SECONDS, setattr, (options, "terminate", True))
+        timer.daemon = True
+        timer.start()
+        try:
+            return self._run(feeds, options)
+        finally:
+            timer.cancel()
+
+
+def _element_type(spelt: str) -> DType:
+    """The dtype in a type such as "seq(tensor(float))"."""
+    return DType(onnx.TensorProto.DataType.Value(spelt.rpartition("(")[2].rstrip(")").upper()))
+
+
+def _crosses_to_numpy(dtype: DType) -> bool:
+    return dtype.is_int or dtype in (DType.F16, DType.F32, DType.F64, DType.BOOL, DType.STRING)
+
+
+@cache
+def _options(capped: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    # An arena for each session would keep the largest tensor that it ever made.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    if capped:
+        # The sizes inside a body are not known beforehand, so its allocator holds the limit.
+        memory = onnxruntime.OrtMemoryInfo(
+            "Cpu",
+            onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR,
+            0,
+            onnxruntime.OrtMemType.DEFAULT,
+        )
+        arena = onnxruntime.OrtArenaCfg({"max_mem": limits.LARGEST_BODY_BYTES})
+        onnxruntime.create_and_register_allocator(memory, arena)
+        options.add_session_config_entry("session.use_env_allocators", "1")
+    return options
+
+
+def _translated(error: Exception) -> NodeError:
+    text = " ".join(str(error).split())
+    if "terminate flag" in text:
+        return limits.too_long()
+    if re.search("Available memory of|Failed to allocate|bad_alloc", text):
+        return limits.too_large()
+    kind = Unsupported if _LACKS_KERNEL.search(text) else NodeError
+    return kind(_NOISE.sub("", text).strip() or text)
