@@ -26,7 +26,11 @@ def limit_for(graph: Graph) -> float:
     """
     computed = [node.output for node in graph.nodes if node.op.type not in ("Cast", "CastLike")]
     dtypes = {value.dtype for value in (*graph.inputs, *graph.outputs, *computed)}
-    return max([FLOAT32_LIMIT, *(_COARSE_LIMITS.get(dtype, 0.0) for dtype in dtypes)])
+    return max(map(limit_of, dtypes), default=FLOAT32_LIMIT)
+
+
+def limit_of(dtype: DType) -> float:
+    return _COARSE_LIMITS.get(dtype, FLOAT32_LIMIT)
 
 
 @cache
@@ -83,7 +87,9 @@ def error(a: Any, b: Any) -> float:
 
 
 def errors(a: Array, b: Array, typical: float | None = None) -> Array:
-    """The error of each element, for numeric tensors of one shape."""
+    """The error of each element, for tensors of one shape."""
+    if not (is_inexact(a.dtype) and is_inexact(b.dtype)):
+        return np.where(a == b, 0.0, np.inf)
     typical = scale(a) if typical is None else typical
     with np.errstate(all="ignore"):
         a, b = _widened(a), _widened(b)

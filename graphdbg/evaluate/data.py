@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
 
-from graphdbg.graph import Array, DType, Fact
-
-
-class TensorList(list[Array]):
-    """An ONNX sequence. It knows the dtype of its tensors even while it has none."""
-
-    def __init__(self, tensors: Iterable[Array], dtype: DType) -> None:
-        super().__init__(tensors)
-        self.dtype = dtype
+from graphdbg.formats.sequences import TensorList
+from graphdbg.graph import DType, Fact
 
 
 def type_of(data: Any) -> onnx.TypeProto:

@@ -15,6 +15,7 @@ from graphdbg.evaluate.kernels import run_node
 from graphdbg.graph import Array, Change, Graph, Inputs, Node, Tensor, Value
 from graphdbg.graph.graph import producers_first
 from graphdbg.graph.nodes import facts_of
+from graphdbg.progress import Progress, silent
 
 Feeds: TypeAlias = Mapping[str, Array]
 
@@ -92,7 +93,8 @@ class Runner:
             return run_node(node.op, operands, wanted, self.backend) + [None] * (count - wanted)
         except NodeError as error:
             given = tuple(describe(operand) for operand in operands if operand is not None)
-            failures = [Failure(node, given, type(error), str(error))] * count
+            shapes = tuple(x.shape for x in operands if isinstance(x, np.ndarray))
+            failures = [Failure(node, given, shapes, type(error), str(error))] * count
             if isinstance(error, OverLimit) and (node.op.has_bodies or node.op.function):
                 self._endless[node] = failures
             return failures
@@ -106,9 +108,7 @@ class Runner:
                 return row
         shared = self._shared
         row = tuple([shared.setdefault((x.dtype, x.shape, x.tobytes()), x) for x in row])
-        row = shared.setdefault(tuple(map(id, row)), row)
-        self._shared_rows[id(row)] = row
-        return row
+        return self._shared_rows.setdefault(id(shared.setdefault(tuple(map(id, row)), row)), row)
 
 
 class Evaluation:
@@ -136,19 +136,20 @@ class Evaluation:
             return self._source(value)
         return self.rows([value])[0]
 
-    def rows(self, values: Sequence[Value]) -> list[Row]:
+    def rows(self, values: Sequence[Value], progress: Progress = silent) -> list[Row]:
         """Several values in one pass, in which nothing is dropped before its last use."""
         kept = self._rows
         roots = [value.producer for value in values if value.producer and value not in kept]
         nodes = producers_first(roots, self.inputs_of, kept)
         awaited = Counter(value for node in nodes for value in self.inputs_of(node))
         awaited.update(values)
-        held = {value: self.row(value) for value in awaited if value in kept}
+        held = {value: self.row(value) for value in awaited if value and value in kept}
 
         def row_of(value: Value) -> Row:
             return held.get(value) or self._source(value)
 
-        for node in nodes:
+        for done, node in enumerate(nodes):
+            progress("Running the model", done, len(nodes))
             inputs = self.inputs_of(node)
             for value, row in zip(node.outputs, self.runner.run(node, inputs, row_of), strict=True):
                 if value in awaited:
@@ -160,19 +161,37 @@ class Evaluation:
                     del held[read]
         return [row_of(value) for value in values]
 
-    def forget(self, values: Iterable[Value]) -> None:
+    def follow(self, graph: Graph, changes: Iterable[Change]) -> None:
+        """Drop what went stale when `changes` were applied to `graph`, or undone."""
+        stale: set[Node] = set()
+        for change in changes:
+            stale.update(
+                change.added, change.removed, [node for node, _ in change.previous if node]
+            )
+        waiting = list(stale)
+        while waiting:
+            outputs = waiting.pop().outputs
+            self._forget(outputs)
+            readers = {node for value in outputs for node in graph.consumers(value)} - stale
+            stale |= readers
+            waiting += readers
+
+    def clear(self) -> None:
+        self._forget(list(self._rows))
+
+    def _forget(self, values: Iterable[Value]) -> None:
         for value in values:
             if self._rows.pop(value, None):
                 self._bytes -= self._sizes.pop(value)
 
     def _keep(self, value: Value, row: Row) -> None:
-        self.forget([value])
+        self._forget([value])
         self._rows[value] = row
         size = bytes_in(row[0]) if row[0] is row[-1] else sum(map(bytes_in, row))
         self._sizes[value] = size
         self._bytes += size
         while self._bytes > self._budget and len(self._rows) > 1:
-            self.forget([next(iter(self._rows))])
+            self._forget([next(iter(self._rows))])
 
     def _source(self, value: Value) -> Row:
         if value.const is not None:
@@ -191,27 +210,32 @@ class Evaluator:
     """
 
     def __init__(
-        self, graph: Graph, feeds: Feeds, backend: str = "onnxruntime", budget: int = CACHE_BYTES
+        self,
+        graph: Graph,
+        feeds: Feeds,
+        backend: str = "onnxruntime",
+        budget: int = CACHE_BYTES,
+        runner: Runner | None = None,
     ) -> None:
         graph.require_data()
-        self.graph = graph
+        self.graph, self.runner = graph, runner or Runner(1, backend)
         arrays = {k: np.asarray(v) if isinstance(v, np.generic) else v for k, v in feeds.items()}
-        self._evaluation = Evaluation(graph.inputs_of, [arrays], Runner(1, backend), budget)
+        self._evaluation = Evaluation(graph.inputs_of, [arrays], self.runner, budget)
 
     def get(self, value: Value) -> Array:
         """The tensor of `value`. Raises NodeError, naming the node that could not run."""
         return self.get_all([value])[0]
 
-    def get_all(self, values: Sequence[Value]) -> list[Array]:
-        results = self.attempt(values)
+    def get_all(self, values: Sequence[Value], progress: Progress = silent) -> list[Array]:
+        results = self.attempt(values, progress)
         for result in results:
             if isinstance(result, Failure):
                 raise result.kind(str(result))
         return results
 
-    def attempt(self, values: Sequence[Value]) -> list[Any]:
+    def attempt(self, values: Sequence[Value], progress: Progress = silent) -> list[Any]:
         """The tensor of each value, or the Failure of the node that keeps it from being made."""
-        return [row[0] for row in self._evaluation.rows(values)]
+        return [row[0] for row in self._evaluation.rows(values, progress)]
 
     def outputs(self) -> dict[str, Array]:
         named = self.graph.named_outputs
@@ -219,12 +243,4 @@ class Evaluator:
 
     def follow(self, change: Change) -> None:
         """Drop what went stale when `change` was applied to the graph, or undone."""
-        rewired = [node for node, _ in change.previous if node]
-        stale = {*change.added, *change.removed, *rewired}
-        waiting = list(stale)
-        while waiting:
-            outputs = waiting.pop().outputs
-            self._evaluation.forget(outputs)
-            readers = {node for value in outputs for node in self.graph.consumers(value)} - stale
-            stale |= readers
-            waiting += readers
+        self._evaluation.follow(self.graph, [change])

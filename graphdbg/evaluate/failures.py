@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import onnx
+
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Node
 
@@ -27,6 +29,7 @@ class Failure:
 
     node: Node
     inputs: tuple[str, ...]
+    shapes: tuple[tuple[int, ...], ...]
     kind: type[NodeError]
     message: str
 
@@ -38,6 +41,17 @@ class Failure:
     def is_fault(self) -> bool:
         """Whether the model is to blame, and not a gap or a limit of the evaluator."""
         return self.kind is NodeError
+
+    @property
+    def is_unsupported(self) -> bool:
+        return self.kind is Unsupported
+
+    @property
+    def is_unheard_of(self) -> bool:
+        """Whether the node claims to be one of ONNX's operators, which its opset does not have."""
+        op = self.node.op
+        known_opset = not op.domain and op.version <= onnx.defs.onnx_opset_version()
+        return self.is_unsupported and known_opset and op.schema is None and op.function is None
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -114,7 +114,8 @@ class _Body:
         self.constants = {value: value.const.array for value in read if value and value.const}
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        known: dict[Value | None, Any] = {None: None, **self.constants}
+        known: dict[Value | None, Any] = {None: None}
+        known.update(self.constants.items())
         known.update(zip(self.formals, inputs, strict=True))
         for node, operands in self.nodes.items():
             given = [known[value] for value in operands]

@@ -74,5 +74,6 @@ def too_long() -> OverLimit:
     return OverLimit(f"it did not end within the limit of {LONGEST_BODY_SECONDS:g} s")
 
 
-def too_large() -> OverLimit:
-    return OverLimit(f"its body needs more than the limit of {size_text(LARGEST_BODY_BYTES)}")
+def out_of_memory() -> OverLimit:
+    most = size_text(LARGEST_BODY_BYTES)
+    return OverLimit(f"it runs out of memory; the limit for one If, Loop or Scan is {most}")

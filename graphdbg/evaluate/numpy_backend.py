@@ -13,9 +13,9 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from graphdbg.evaluate import limits
-from graphdbg.evaluate.data import TensorList
 from graphdbg.evaluate.failures import NodeError, Unsupported
 from graphdbg.evaluate.one_node import one_node_model
+from graphdbg.formats.sequences import TensorList
 from graphdbg.graph import DType, Op
 
 _deadline: ContextVar[float] = ContextVar("deadline")
@@ -80,7 +80,7 @@ def _translated(error: BaseException) -> NodeError:
     if isinstance(error, NodeError):
         return error
     if isinstance(error, MemoryError):
-        return limits.too_large()
+        return limits.out_of_memory()
     lacking = isinstance(error, NotImplementedError | ImportError)
     return (Unsupported if lacking else NodeError)(_first_line(error))
 

@@ -12,18 +12,21 @@ import onnx
 import onnxruntime
 
 from graphdbg.evaluate import limits
-from graphdbg.evaluate.data import TensorList
 from graphdbg.evaluate.failures import NodeError, Unsupported
 from graphdbg.evaluate.one_node import one_node_model
+from graphdbg.formats.sequences import TensorList
 from graphdbg.graph import DType, Op
 
 _FATAL_ONLY = 4
 
-_LACKS_KERNEL = re.compile(
-    r"NOT_IMPLEMENTED|not a registered function/op|No Op registered|under development"
-    r"|not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|is deprecated",
+_NO_KERNEL = re.compile(
+    "NOT_IMPLEMENTED|not a registered function/op|No Op registered|under development"
+)
+_PARTIAL_KERNEL = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|is deprecated",
     re.IGNORECASE,
 )
+_OUT_OF_MEMORY = re.compile("Available memory of|Failed to allocate|bad_alloc|overflow in size")
 
 # What surrounds the cause in a message: status codes, our own node's name, C++ source locations.
 _NOISE = re.compile(
@@ -39,6 +42,7 @@ class RuntimeKernel:
     def __init__(self, op: Op, inputs: Sequence[Any], outputs: int) -> None:
         model = one_node_model(op, inputs, outputs)
         self._has_bodies = op.has_bodies
+        self._is_standard = op.schema is not None
         self._slots = [slot for slot, data in enumerate(inputs) if data is not None]
         self._inputs = [info.name for info in model.graph.input]
         self._outputs = [info.name for info in model.graph.output]
@@ -50,7 +54,7 @@ class RuntimeKernel:
                 enable_fallback=False,
             )
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
-            raise _translated(error) from None
+            raise self._translated(error) from None
         results = self._session.get_outputs()
         for port in (*self._session.get_inputs(), *results):
             if "map" not in port.type and not _crosses_to_numpy(_element_type(port.type)):
@@ -73,7 +77,7 @@ class RuntimeKernel:
         try:
             results: list[Any] = self._session.run(self._outputs, feeds, options)
         except Exception as error:
-            raise _translated(error) from None
+            raise self._translated(error) from None
         return results
 
     def _run_watched(self, feeds: dict[str, Any]) -> list[Any]:
@@ -86,6 +90,16 @@ class RuntimeKernel:
             return self._run(feeds, options)
         finally:
             timer.cancel()
+
+    def _translated(self, error: Exception) -> NodeError:
+        text = " ".join(str(error).split())
+        if "terminate flag" in text:
+            return limits.too_long()
+        if _OUT_OF_MEMORY.search(text):
+            return limits.out_of_memory()
+        # What onnxruntime refuses of an operator of its own is not part of that operator.
+        lacking = _NO_KERNEL.search(text) or (self._is_standard and _PARTIAL_KERNEL.search(text))
+        return (Unsupported if lacking else NodeError)(_NOISE.sub("", text).strip() or text)
 
 
 def _element_type(spelt: str) -> DType:
@@ -117,13 +131,3 @@ def _options(capped: bool) -> Any:
         onnxruntime.create_and_register_allocator(memory, arena)
         options.add_session_config_entry("session.use_env_allocators", "1")
     return options
-
-
-def _translated(error: Exception) -> NodeError:
-    text = " ".join(str(error).split())
-    if "terminate flag" in text:
-        return limits.too_long()
-    if re.search("Available memory of|Failed to allocate|bad_alloc", text):
-        return limits.too_large()
-    kind = Unsupported if _LACKS_KERNEL.search(text) else NodeError
-    return kind(_NOISE.sub("", text).strip() or text)

@@ -1,0 +1,204 @@
+"""Checking a trace: each step by its local error, then the final outputs.
+
+Every node that the trace ever had is run once, on the inputs that it was born with. That gives
+each value one tensor that never goes stale, and that a bad step does not spoil downstream. A step
+then needs only its own site run again, and only where earlier steps have rewired it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+from graphdbg.evaluate import compare, declared
+from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
+from graphdbg.evaluate.judge import Compared, Judge
+from graphdbg.evaluate.outputs import judge_final
+from graphdbg.evaluate.probes import Baseline
+from graphdbg.evaluate.referee import Referee
+from graphdbg.evaluate.report import Report, StepResult, Verdict
+from graphdbg.evaluate.sites import Site, paired_outputs, site_of
+from graphdbg.graph import Graph, Inputs, Node, Value
+from graphdbg.graph.nodes import facts_of
+from graphdbg.progress import Progress, silent
+from graphdbg.trace import Step, Trace
+
+
+def check(
+    trace: Trace,
+    feeds: Feeds | None = None,
+    dims: Mapping[str, int] | None = None,
+    progress: Progress = silent,
+    on_result: Callable[[StepResult], None] | None = None,
+) -> Report:
+    """Judge every step of `trace`, on the user's `feeds` if any and on generated probes.
+
+    `dims` pins symbols in the probes. `on_result` gets each step's result once, in any order.
+    """
+    return _Checker(trace, feeds, dims or {}, progress, on_result).report()
+
+
+class _Checker:
+    def __init__(
+        self,
+        trace: Trace,
+        feeds: Feeds | None,
+        dims: Mapping[str, int],
+        progress: Progress,
+        on_result: Callable[[StepResult], None] | None,
+    ) -> None:
+        self.trace, self.progress, self.on_result = trace, progress, on_result
+        self.steps, first = trace.steps[:], trace.first
+        self.limit = compare.limit_for(first)
+        self.born_with = {node: first.inputs_of(node) for node in first.nodes}
+        for step in self.steps:
+            self.born_with.update(step.change.added)
+        dims = {**dims, **declared.pinned_sizes(self.steps)}
+        aliases = declared.input_aliases(self.steps)
+        self.baseline = Baseline(first, feeds, dims, progress, self.born_with.__getitem__, aliases)
+        self.history = self.baseline.evaluation
+        self.results: dict[int, StepResult] = {}
+
+    def report(self) -> Report:
+        self._check_steps()
+        baseline = self.baseline
+        results = [self.results[step.index] for step in self.steps]
+        failures = baseline.failures[next(iter(baseline.usable))]
+        return Report(
+            self.trace,
+            results,
+            self._check_outputs(results),
+            list(baseline.usable.values()),
+            self.limit,
+            min(failures, key=lambda failure: failure.is_unsupported, default=None),
+            baseline.dropped,
+            baseline.notes,
+        )
+
+    def _settle(self, result: StepResult) -> None:
+        self.results[result.index] = result
+        if self.on_result:
+            self.on_result(result)
+        self.progress("Checking steps", len(self.results), len(self.steps))
+
+    def _check_steps(self) -> None:
+        doubted = []
+        for step, site in self._sites_in_order_of_flow():
+            result = self._judge(step, site, self.history)
+            if result.verdict.is_bad and not site.balanced:
+                doubted.append((step, site, result))
+            else:
+                self._settle(result)
+        self._confirm(sorted(doubted, key=lambda entry: entry[0].index))
+
+    def _sites_in_order_of_flow(self) -> list[tuple[Step, Site]]:
+        """In this order one pass serves all steps, however few tensors the cache holds."""
+        cursor, sites = self.trace.cursor(), []
+        depth: dict[Node | None, int] = {n: i for i, n in enumerate(cursor.graph.sorted_nodes())}
+        depth[None] = -1
+        for step in self.steps:
+            graph = cursor.seek(step.index - 1)
+            if result := declared.own_result(step):
+                self._settle(result)
+                continue
+            site = site_of(graph, step.change)
+            ends = [*site.taps, *(old for old, _ in site.pairs)]
+            place = max((depth.get(value.producer, -1) for value in ends), default=-1)
+            depth.update(dict.fromkeys(step.change.added, place))
+            sites.append((place, step, site))
+        return [entry[1:] for entry in sorted(sites, key=lambda entry: entry[0])]
+
+    def _confirm(self, doubted: list[tuple[Step, Site, StepResult]]) -> None:
+        """Judge again, on the tensors that the graph really has there, each step that may be
+        bad only because its taps were made before and after some earlier, inexact step."""
+        inexact = [i for i, result in self.results.items() if result.verdict is not Verdict.SAME]
+        earliest = min([*inexact, *(step.index for step, _, _ in doubted)], default=0)
+        cursor = self.trace.cursor()
+        actual = Evaluation(cursor.graph.inputs_of, self.history.feeds, self.history.runner)
+        for step, site, result in doubted:
+            if step.index > earliest:
+                passed = self.steps[cursor.index : step.index - 1]
+                actual.follow(cursor.seek(step.index - 1), [earlier.change for earlier in passed])
+                second = self._judge(step, site, actual)
+                if second.verdict.is_good:
+                    result = second
+            self._settle(result)
+
+    def _judge(self, step: Step, site: Site, source: Evaluation) -> StepResult:
+        if not site.pairs:
+            return StepResult(step.index, Verdict.SAME, 0.0)
+        row_of = self._run_site(site, source, step.change.added)
+
+        @cache
+        def referee(column: int) -> Referee:
+            olds = [old for old, _ in site.pairs]
+            return Referee(site.cone(olds), olds, lambda v: row_of(v)[column], self.limit)
+
+        added = step.change.added
+        judge = Judge(step.index, self.baseline.usable, self.limit, added, referee, bool(site.taps))
+        result = judge.verdict([Compared(a, b, row_of(a), row_of(b)) for a, b in site.pairs])
+        if result.verdict is Verdict.UNCHECKED and (misfit := step.change.misfit()):
+            return StepResult(step.index, Verdict.INVALID, reason=misfit)
+        return _unless_random(result, added)
+
+    def _run_site(
+        self, site: Site, source: Evaluation, added: Mapping[Node, Inputs]
+    ) -> Callable[[Value], Row]:
+        """The rows of both sides, from the same taps. What `source` has is not run again."""
+        rerun: dict[Value | None, Row] = {}
+
+        def row_of(value: Value) -> Row:
+            return rerun.get(value) or source.row(value)
+
+        for node, inputs in site.nodes.items():
+            known = (source is self.history or node not in added) and source.inputs_of(
+                node
+            ) == inputs
+            if not known or any(value in rerun for value in inputs):
+                rerun.update(
+                    zip(node.outputs, source.runner.run(node, inputs, row_of), strict=True)
+                )
+        return row_of
+
+    def _check_outputs(self, results: Sequence[StepResult]) -> StepResult:
+        """Extreme probes are left out: a whole model amplifies their rounding without bound."""
+        first, baseline = self.trace.first, self.baseline
+        index = declared.last_comparable(self.steps)
+        probes = {column: probe for column, probe in baseline.usable.items() if probe.ordinary}
+        probes = probes or baseline.usable
+        old_rows = dict(zip(first.outputs, baseline.outputs, strict=True))
+        last, new_rows = first, old_rows
+        if any(result.verdict is not Verdict.SAME for result in results[:index]):
+            last = self.trace.graph_at(index)
+            new_rows = self._outputs_of(last, list(probes))
+        pairs = [
+            Compared(old, new, old_rows[old], new_rows[new])
+            for old, new in paired_outputs(first.interface, last.interface)
+        ]
+        sound = not any(result.verdict.is_bad for result in results)
+        result = judge_final(index, first, self.history, probes, pairs, last, with_referee=sound)
+        result = _unless_random(
+            result, {n: last.inputs_of(n) for n in last.nodes if n not in first}
+        )
+        # What a tool did out of sight is not in the last graph, but it is in the tool's outputs.
+        unseen = [self.results[step.index] for step in self.steps if "measured" in step.details]
+        return max([result, *unseen], key=lambda found: found.verdict.severity)
+
+    def _outputs_of(self, graph: Graph, columns: list[int]) -> dict[Value, Row]:
+        # The other columns repeat the first, which costs nothing: equal operands are run once.
+        feeds = self.history.feeds
+        chosen = [
+            feeds[column if column in columns else columns[0]] for column in range(len(feeds))
+        ]
+        self.history.clear()
+        evaluation = Evaluation(graph.inputs_of, chosen, self.history.runner)
+        return dict(zip(graph.outputs, evaluation.rows(graph.outputs, self.progress), strict=True))
+
+
+def _unless_random(result: StepResult, added: Mapping[Node, Inputs]) -> StepResult:
+    """A difference proves nothing where a new node draws random numbers of its own."""
+    for node, inputs in added.items() if result.verdict is Verdict.DIFFERS else ():
+        if node.op.is_random(facts_of(inputs)):
+            reason = f"{node.op.kind} {node.name!r} draws new random numbers"
+            return StepResult(result.index, Verdict.UNCHECKED, reason=reason)
+    return result

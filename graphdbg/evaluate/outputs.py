@@ -1,0 +1,48 @@
+"""The verdict on final outputs, where the small errors of many steps may have added up."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from functools import cache
+
+from graphdbg.evaluate import compare
+from graphdbg.evaluate.evaluator import Evaluation, Row
+from graphdbg.evaluate.judge import Compared, Judge
+from graphdbg.evaluate.probes import Probe
+from graphdbg.evaluate.referee import Referee
+from graphdbg.evaluate.report import StepResult
+from graphdbg.graph import Array, Graph, Node
+
+
+def judge_outputs(
+    graph: Graph, probes: Sequence[Probe], results: Sequence[Sequence[Array]], index: int = 0
+) -> StepResult:
+    """The verdict on what another runtime made: for each probe, a tensor for each output."""
+    evaluation = Evaluation(graph.inputs_of, [probe.feeds for probe in probes])
+    rows: list[Row] = list(zip(*results, strict=True))
+    sides = zip(graph.outputs, graph.outputs, evaluation.rows(graph.outputs), rows, strict=True)
+    pairs = [Compared(*side) for side in sides]
+    return judge_final(index, graph, evaluation, dict(enumerate(probes)), pairs)
+
+
+def judge_final(
+    index: int,
+    first: Graph,
+    evaluation: Evaluation,
+    probes: Mapping[int, Probe],
+    pairs: Sequence[Compared],
+    answerable: Container[Node] = (),
+    *,
+    with_referee: bool = True,
+) -> StepResult:
+    """The verdict on `pairs`, whose old values are outputs of `first`, which `evaluation` runs."""
+    limit = compare.limit_for(first)
+
+    @cache
+    def referee(column: int) -> Referee | None:
+        if not with_referee:
+            return None
+        nodes = {node: first.inputs_of(node) for node in first.cone(first.outputs)}
+        return Referee(nodes, first.outputs, lambda value: evaluation.row(value)[column], limit)
+
+    return Judge(index, probes, limit, answerable, referee, is_final=True).verdict(pairs)

@@ -1,0 +1,130 @@
+"""The search for sizes that a model can run.
+
+It climbs: each move changes one thing in the plan, and is kept if the run then gets further.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphdbg.evaluate.evaluator import Evaluation, Feeds
+from graphdbg.evaluate.failures import Failure
+from graphdbg.evaluate.generator import Family, generate
+from graphdbg.evaluate.sizes import Axes, Plan, element_fact, size_of
+from graphdbg.graph import Graph, symbol
+from graphdbg.graph.dims import symbols_in
+from graphdbg.progress import Progress
+
+_MOST_TRIALS = 250
+_MOST_NODES_RUN = 100_000
+_MOST_TRIAL_ELEMENTS = 1 << 22
+
+# Strides, patches and windows ask for round sizes, or for a least one.
+_ROUND_SIZES = (8, 16, 32, 64, 128, 224, 256, 384, 512, 1024, 4096, 16_000)
+
+
+class Search:
+    """Looks for a plan on which `graph` runs. All its searches share one budget."""
+
+    def __init__(self, graph: Graph, axes: Axes, given: Feeds | None, progress: Progress) -> None:
+        self.graph, self.axes, self.given, self.progress = graph, axes, given, progress
+        self.nodes = graph.cone(graph.outputs)
+        self._trials = self._nodes_run = 0
+
+    def improve(self, plan: Plan, family: Family) -> Plan:
+        """The plan that gets furthest, which is `plan` itself if none gets further."""
+        reached, failure = self._trial(plan, family)
+        while failure:
+            for move in self._moves(plan, family, failure):
+                if self._trials >= _MOST_TRIALS or self._nodes_run >= _MOST_NODES_RUN:
+                    return plan
+                if (
+                    self._is_small(move, family)
+                    and (trial := self._trial(move, family))[0] > reached
+                ):
+                    plan, (reached, failure) = move, trial
+                    break
+            else:
+                break
+        return plan
+
+    def _is_small(self, plan: Plan, family: Family) -> bool:
+        sizes = self.axes.sizes(plan, family.variant)
+        shapes = self.axes.shapes(plan).values()
+        elements = sum(math.prod(size_of(dim, sizes) for dim in shape) for shape in shapes)
+        return elements <= _MOST_TRIAL_ELEMENTS
+
+    def _trial(self, plan: Plan, family: Family) -> tuple[int, Failure | None]:
+        """How many nodes run before one is at fault, and its failure."""
+        self._trials += 1
+        self.progress("Looking for input sizes that the model takes", self._trials, None)
+        evaluation = Evaluation(self.graph.inputs_of, [generate(self.axes, plan, family)])
+        for reached, node in enumerate(self.nodes):
+            self._nodes_run += 1
+            (result,) = evaluation.row(node.output)
+            if isinstance(result, Failure) and result.is_fault:
+                return reached, result
+        return len(self.nodes), None
+
+    def _moves(self, plan: Plan, family: Family, failure: Failure) -> Iterator[Plan]:
+        """The likeliest first, and of those the ones that leave most sizes free to vary."""
+        names = self.axes.open_symbols(plan)
+        batches = self.axes.batch_symbols(plan)
+        lengths = [name for name in reversed(names) if name not in batches]
+        if self.given is not None:
+            yield self._like_given(plan, self.given)
+        yield from self._ties_between_symbols(plan, names, lengths)
+        for name in lengths:
+            yield from (
+                plan.tied({name: size}) for size in self._wanted(plan, family, name, failure)
+            )
+        yield from (replace(plan, plain=plain) for plain in (1, 0) if plain != plan.plain)
+        if any(element_fact(value).shape is None for value in self.axes.roles):
+            yield from (replace(plan, rank=rank) for rank in (1, 3, 4, 5, 0) if rank != plan.rank)
+        groups = dict.fromkeys([tuple(lengths[:2]), *((name,) for name in lengths), tuple(lengths)])
+        for size, group in itertools.product(_ROUND_SIZES, filter(None, groups)):
+            yield plan.tied(dict.fromkeys(group, size))
+        yield from (plan.tied({name: 1}) for name in names)
+        for name in batches.intersection(names):
+            sizes = (*self._wanted(plan, family, name, failure), *_ROUND_SIZES[:4])
+            yield from (plan.tied({name: size}) for size in sizes)
+        yield plan.tied(dict.fromkeys(names, 1))
+
+    def _ties_between_symbols(
+        self, plan: Plan, names: list[str], lengths: list[str]
+    ) -> Iterator[Plan]:
+        read = {name for tie in plan.ties.values() for name in symbols_in(tie)}
+        free = [name for name in names if name not in plan.ties] + list(self.axes.pinned)
+        shapes = [set(shape) for shape in self.axes.shapes(plan).values()]
+        for name in (name for name in reversed(names) if name not in read):
+            # Two axes of one tensor are rarely tied; those of two inputs often are.
+            others = [
+                symbol(other)
+                for other in free
+                if not any({symbol(name), symbol(other)} <= shape for shape in shapes)
+            ]
+            yield from (plan.tied({name: other}) for other in others[:6] if other != symbol(name))
+            parts = [symbol(other) for other in free if other != name and other in lengths]
+            yield from (plan.tied({name: a + b}) for a, b in itertools.combinations(parts[:4], 2))
+
+    def _wanted(self, plan: Plan, family: Family, name: str, failure: Failure) -> list[int]:
+        """Sizes of `name` that would turn one axis at the failed node into another one there."""
+        size = self.axes.sizes(plan, family.variant)[name]
+        seen = dict.fromkeys(dim for shape in failure.shapes for dim in shape if dim > 1)
+        wanted = [dim for dim in seen if size in seen]
+        wanted += [size * b // a for a, b in itertools.permutations(seen, 2) if size * b % a == 0]
+        return [dim for dim in dict.fromkeys(wanted) if dim != size][:8]
+
+    def _like_given(self, plan: Plan, given: Feeds) -> Plan:
+        """The user's sizes and integers, with new floats."""
+        ties = {
+            str(dim): size
+            for value, shape in self.axes.shapes(plan).items()
+            for dim, size in zip(shape, getattr(given[value.name], "shape", ()), strict=False)
+            if not isinstance(dim, int)
+        }
+        remade = {v.name for v in self.axes.roles if v.dtype.is_float and v.fact.shape}
+        return Plan(ties, kept={name: data for name, data in given.items() if name not in remade})
