@@ -143,17 +143,17 @@ class _Reader:
         return op
 
     def _read_nodes(self) -> None:
-        early: list[tuple[int, onnx.NodeProto]] = []
-        for order, proto in enumerate(self.model.graph.node):
+        early: list[onnx.NodeProto] = []
+        for proto in self.model.graph.node:
             if protos.is_constant_node(proto):
                 tensor = self._constant_node_tensor(proto)
                 self._read_constant(proto.output[0], tensor, proto)
-            elif not self._read_node(order, proto):
-                early.append((order, proto))
-        for order, proto in self._sorted(early):
-            self._read_node(order, proto)
+            elif not self._read_node(proto):
+                early.append(proto)
+        for proto in self._sorted(early):
+            self._read_node(proto)
 
-    def _read_node(self, order: int, proto: onnx.NodeProto) -> bool:
+    def _read_node(self, proto: onnx.NodeProto) -> bool:
         """False if the node reads a value that is not defined yet."""
         op, values = self._op(proto), self.values
         try:
@@ -165,7 +165,7 @@ class _Reader:
             raise GraphdbgError(f"the {op.type} node {proto.name!r} has no outputs")
         facts = infer(op, facts_of(inputs), len(names))
         name = self._node_names.fresh(proto.name or names[0] or op.type)
-        node = Node(name, op, zip(names, facts, strict=True), order, proto)
+        node = Node(name, op, zip(names, facts, strict=True), len(self.nodes), proto)
         self.nodes[node] = inputs
         for value in node.outputs:
             if value.name:
@@ -175,11 +175,11 @@ class _Reader:
                 value.fact = Fact(Fact.from_proto(self.declared[value.name].type).dtype)
         return True
 
-    def _sorted(self, early: list[tuple[int, onnx.NodeProto]]) -> list[tuple[int, onnx.NodeProto]]:
+    def _sorted(self, early: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
         """Nodes that stand before their producers in the file, in an order that works."""
-        maker = {name: index for index, (_, proto) in enumerate(early) for name in proto.output}
+        maker = {name: index for index, proto in enumerate(early) for name in proto.output}
         sorter: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
-        for index, (_, proto) in enumerate(early):
+        for index, proto in enumerate(early):
             read = (*proto.input, *self._op(proto).captures)
             awaited = [name for name in read if name and name not in self.values]
             for name in awaited:
@@ -189,7 +189,7 @@ class _Reader:
         try:
             return [early[index] for index in sorter.static_order()]
         except graphlib.CycleError as error:
-            cycle = [_called(early[index][1]) for index in error.args[1]]
+            cycle = [_called(early[index]) for index in error.args[1]]
             shown = cycle if len(cycle) <= 8 else [*cycle[:6], "...", cycle[-1]]
             raise GraphdbgError(f"the graph has a cycle: {' -> '.join(shown)}") from None
 

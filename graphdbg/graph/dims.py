@@ -259,11 +259,15 @@ def broadcast(*shapes: Shape) -> Shape:
     return result
 
 
+def _broadcast_all(*dims: Dim) -> Dim:
+    return reduce(broadcast_dim, dims)
+
+
 _OPAQUE: dict[str, Callable[..., Dim]] = {
     "div": lambda a, b: a // b if b != 0 else unknown(),
     "min": minimum,
     "max": maximum,
-    "bcast": lambda *dims: reduce(broadcast_dim, dims),
+    "bcast": _broadcast_all,
 }
 
 

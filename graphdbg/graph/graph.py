@@ -137,6 +137,13 @@ class Graph:
                 suspects += [value.producer for value in inputs if value and value.producer]
         return Change(patch, dict(reversed(removed.items())), previous, interface)
 
+    def misfit(self, patch: Patch) -> str | None:
+        """How `patch` would change a dtype or a shape, if the facts alone prove that it would."""
+        for use, old in self._validate(patch).items():
+            if old.fact.contradicts((new := patch.shunts[use]).fact):
+                return f"it replaces {old.name}, which is {old.fact}, with {new.fact}"
+        return None
+
     def redo(self, change: Change) -> None:
         self._do(change.patch)
         self._remove(change.removed)

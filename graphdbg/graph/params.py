@@ -71,6 +71,21 @@ def unsqueezed_axes(op: Op, inputs: Facts) -> tuple[int, ...]:
     return tuple(sorted(from_front(axes, len(shape_of(inputs[0])) + len(axes))))
 
 
+def softmax_axes(op: Op, inputs: Facts) -> tuple[int, ...]:
+    """The axes that a Softmax, LogSoftmax or Hardmax works over: before opset 13, all the rest."""
+    rank = len(shape_of(inputs[0]))
+    (axis,) = from_front([op.attrs["axis"]], rank)
+    return tuple(range(axis, rank)) if op.version < 13 else (axis,)
+
+
+def pad_widths(op: Op, inputs: Facts) -> list[tuple[Dim, Dim]]:
+    """What a Pad adds before and after each axis."""
+    rank, pads = len(shape_of(inputs[0])), op.param("pads", inputs, symbolic=True)
+    axes = from_front(axes_param(op, inputs) or range(rank), rank)
+    widths = {axis: (pads[i], pads[i + len(axes)]) for i, axis in enumerate(axes)}
+    return [widths.get(axis, (0, 0)) for axis in range(rank)]
+
+
 class Window(NamedTuple):
     """What a Slice keeps of one axis: `range(start, stop, step)`, clamped to the axis."""
 

@@ -92,10 +92,3 @@ class Change:
         """Each distinct pair of an old value and the new one that took a use of it."""
         shunts = self.patch.shunts
         return tuple(dict.fromkeys((old, shunts[use]) for use, old in self.previous.items()))
-
-    def misfit(self) -> str | None:
-        """How the patch changes a dtype or a shape, if the facts alone prove that it does."""
-        for old, new in self.replaced:
-            if old.fact.contradicts(new.fact):
-                return f"it replaces {old.name}, which is {old.fact}, with {new.fact}"
-        return None

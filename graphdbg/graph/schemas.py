@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import onnx
 
@@ -64,7 +65,7 @@ def schema_of(domain: str, op_type: str, version: int) -> Schema | None:
         )
         for formal in native.inputs
     )
-    attributes = native.attributes
+    attributes: dict[str, Any] = native.attributes
     return Schema(
         native,
         native.since_version,
@@ -73,7 +74,7 @@ def schema_of(domain: str, op_type: str, version: int) -> Schema | None:
         native.min_input,
         native.max_input,
         native.min_output,
-        {name: attribute.type.value for name, attribute in attributes.items()},
+        {name: int(attribute.type) for name, attribute in attributes.items()},
         tuple(a.default_value for a in attributes.values() if a.default_value.type),
     )
 

@@ -22,6 +22,9 @@ Array: TypeAlias = npt.NDArray[Any]
 # Enough for an epsilon or Resize's scales. More would make the facts of equal layers differ.
 _MOST_FLOAT_ELEMENTS = 8
 _LARGEST_KEPT_BYTES = 1 << 16
+_LARGEST_EAGER_BYTES = 1 << 18
+# Reading a derived tensor recurses through those that it waits for.
+_LONGEST_WAIT = 16
 
 
 class Tensor:
@@ -45,6 +48,7 @@ class Tensor:
         self.size = math.prod(shape)
         self._read = read
         self._kept: Array | None = None
+        self._waiting = 0
 
     @staticmethod
     def of(data: Any, dtype: DType | None = None) -> Tensor:
@@ -65,6 +69,22 @@ class Tensor:
                 raise GraphdbgError(f"the constant {proto.name!r} is damaged: {error}") from None
 
         return Tensor(DType(proto.data_type), tuple(proto.dims), read, proto=proto)
+
+    @staticmethod
+    def derived(
+        dtype: DType, shape: tuple[int, ...], compute: Callable[..., Array], *sources: Tensor
+    ) -> Tensor:
+        """`compute` of the sources' arrays. If they are large, it waits until it is read."""
+
+        def read() -> Array:
+            return np.asarray(compute(*(source.array for source in sources)), dtype.numpy)
+
+        waiting = 1 + max((source._waiting for source in sources), default=0)
+        if waiting > _LONGEST_WAIT or all(s.nbytes <= _LARGEST_EAGER_BYTES for s in sources):
+            return Tensor.of(read(), dtype)
+        tensor = Tensor(dtype, shape, read, identity=object())
+        tensor._waiting = waiting
+        return tensor
 
     @property
     def nbytes(self) -> int:
@@ -96,6 +116,13 @@ class Tensor:
         array = self.array
         data = repr(array.tolist()).encode() if self.dtype == DType.STRING else array.tobytes()
         return self.dtype, self.shape, data if len(data) <= 256 else hashlib.sha256(data).digest()
+
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        """Like `key`, but quick for large tensors: equal ones may yet differ further in."""
+        if self.identity is not None or self.size <= MOST_ELEMENTS or self.dtype == DType.STRING:
+            return self.key
+        return self.dtype, self.shape, self.array.flat[:MOST_ELEMENTS].tobytes()
 
     @cached_property
     def uniform(self) -> float | None:

@@ -1,8 +1,14 @@
 """The built-in fused operators, and `fused` to define more."""
 
 from graphdbg.ops.activations import Gelu, GeluTanh, Silu
+from graphdbg.ops.attention import Attention, RepeatKV, ScaledMaskedSoftmax
 from graphdbg.ops.fused import Fused, fused
+from graphdbg.ops.linear import Linear
+from graphdbg.ops.norms import LayerNorm, RmsNorm
 from graphdbg.ops.reductions import MeanOfSquares
 from graphdbg.ops.rope import ApplyRope, RotateHalf
 
-__all__ = ["ApplyRope", "Fused", "Gelu", "GeluTanh", "MeanOfSquares", "RotateHalf", "Silu", "fused"]
+__all__ = [
+    "ApplyRope", "Attention", "Fused", "Gelu", "GeluTanh", "LayerNorm", "Linear", "MeanOfSquares",
+    "RepeatKV", "RmsNorm", "RotateHalf", "ScaledMaskedSoftmax", "Silu", "fused",
+]  # fmt: skip

@@ -104,14 +104,14 @@ def _transpose(op: Op, inputs: Facts, x: Fact) -> Fact:
 @infers("Expand")
 def _expand(op: Op, inputs: Facts, x: Fact, target: Fact) -> Fact:
     shape = dims.broadcast(shape_of(x), _sizes(target))
-    return _moved(shape, lambda a: np.broadcast_to(a, shape), x)
+    return _moved(shape, lambda a: np.broadcast_to(a, shape), x)  # type: ignore[arg-type]
 
 
 @infers("ConstantOfShape")
 def _constant_of_shape(op: Op, inputs: Facts, target: Fact) -> Fact:
     fill = op.attrs["value"].fact if "value" in op.attrs else Fact(DType.F32, (1,))
     shape = _sizes(target)
-    return _moved(shape, lambda a: np.full(shape, a.item(), object), fill)  # type: ignore[type-var]
+    return _moved(shape, lambda a: np.full(shape, a.item(), object), fill)
 
 
 @infers("Tile")
@@ -173,8 +173,5 @@ def _slice(op: Op, inputs: Facts, x: Fact, *_: Fact) -> Fact:
 
 @infers("Pad")
 def _pad(op: Op, inputs: Facts, x: Fact, *_: Fact) -> Fact:
-    shape, pads = list(shape_of(x)), op.param("pads", inputs, symbolic=True)
-    axes = from_front(params.axes_param(op, inputs) or range(len(shape)), len(shape))
-    for index, axis in enumerate(axes):
-        shape[axis] += pads[index] + pads[index + len(axes)]
-    return Fact(x.dtype, tuple(shape))
+    padded = zip(shape_of(x), params.pad_widths(op, inputs), strict=True)
+    return Fact(x.dtype, tuple(before + size + after for size, (before, after) in padded))

@@ -1,0 +1,45 @@
+"""SiLU and the two GELUs."""
+
+from __future__ import annotations
+
+import math
+
+from graphdbg.graph import Expr, erf, sigmoid, tanh
+from graphdbg.ops import Gelu, GeluTanh, Silu
+from graphdbg.ops.activations import GELU_TANH_CUBIC, GELU_TANH_SCALE
+from graphdbg.rewrite import Match, about, either, rule, var
+
+x = var("x")
+
+
+@rule(x * sigmoid(x), regroup=True)
+def silu(m: Match) -> Expr:
+    """x * sigmoid(x) is one pass over memory instead of two."""
+    m.require_float(m.x, "Silu")
+    return Silu(m.x)
+
+
+def _gated_by(gate: Expr) -> Expr:
+    return either(x * 0.5 * (1 + gate), x * (0.5 + 0.5 * gate))
+
+
+@rule(_gated_by(erf(x / about(math.sqrt(2)))), regroup=True)
+def gelu(m: Match) -> Expr:
+    """The exact GELU is one pass over memory instead of five."""
+    m.require_float(m.x, "Gelu")
+    return Gelu(m.x)
+
+
+_scale, _cubic = about(GELU_TANH_SCALE), about(GELU_TANH_CUBIC)
+_polynomial = either(
+    _scale * (x + _cubic * x**3),
+    _scale * x * (1 + _cubic * x**2),
+    _scale * x + about(GELU_TANH_SCALE * GELU_TANH_CUBIC) * x**3,
+)
+
+
+@rule(_gated_by(tanh(_polynomial)), regroup=True)
+def gelu_tanh(m: Match) -> Expr:
+    """The tanh approximation of GELU is one pass over memory instead of eight."""
+    m.require_float(m.x, "GeluTanh")
+    return GeluTanh(m.x)

@@ -1,0 +1,126 @@
+"""Attention, in three steps: repeated heads, the masked softmax, and the two products around it."""
+
+from __future__ import annotations
+
+from graphdbg.graph import DType, Expr, Value, op, params
+from graphdbg.graph.dims import product
+from graphdbg.ops import Attention, RepeatKV, ScaledMaskedSoftmax
+from graphdbg.ops.attention import swap_last_axes
+from graphdbg.rewrite import Match, either, number, optional, rule, variables
+from graphdbg.rules.merges import transposed
+from graphdbg.rules.shapes import constant_target
+
+x, q, keys, v, mask, keep, drop = variables("x q keys v mask keep drop")
+scale, q_scale, k_scale, fill = map(number, ("scale", "q_scale", "k_scale", "fill"))
+
+_stacked = either(op.Unsqueeze(x), op.Reshape(x)).named("stacked")
+
+
+@rule(
+    op.Reshape(either(op.Expand(_stacked), op.Tile(_stacked)).named("repeated")),
+    formula="Reshape(Expand(Unsqueeze(x)))",
+)
+def repeat_kv(m: Match) -> Expr:
+    """Grouped-query attention shares each key and value head. Named, the copies can be skipped."""
+    shape, stacked, repeated = (m.shape_of(part) for part in (m.x, m.stacked, m.repeated))
+    grown = [axis for axis, size in enumerate(stacked) if repeated[axis : axis + 1] != (size,)]
+    one_new_axis = len(stacked) == len(repeated) == len(shape) + 1 and len(grown) == 1
+    m.identify(one_new_axis and grown[0] > 0, m.repeated, "is {shape}: no one inner axis grows")
+    axis, repeats = grown[0] - 1, repeated[grown[0]]
+    before, heads, after = shape[:axis], shape[axis], shape[axis + 1 :]
+    m.identify(stacked == (*before, heads, 1, *after), m.stacked, "is {shape}: no axis is added")
+    result = (*before, heads * repeats, *after)
+    merged = m.output.shape in (result, (product(result[: axis + 1]), *after))
+    m.identify(merged, m.output, "is {shape}, which does not merge the copies into the heads")
+    m.require(
+        isinstance(heads, int) and isinstance(repeats, int),
+        m.repeated,
+        "is {shape}, so the number of heads is only known at run time",
+        "fix the number of heads",
+    )
+    fused = RepeatKV(m.x, repeats=repeats, axis=axis)
+    if m.output.shape == result:
+        return fused
+    # The exporter merged this Reshape with a next one, which folds the batch into the heads.
+    flattened: Expr = op.Reshape(fused, constant_target(m, result, m.node))
+    return flattened
+
+
+_scaled = either(x * scale, x)
+_masked = either(_scaled + mask, op.Where(keep, _scaled, fill), op.Where(drop, fill, _scaled))
+_scores = either(_masked, _scaled)
+_weights = either(
+    op.Cast(op.Softmax(op.Cast(_scores, to=DType.F32)).named("softmax")),
+    op.Softmax(_scores).named("softmax"),
+).named("weights")
+
+
+@rule(
+    op.Where(op.IsNaN(_weights), 0, _weights),
+    _weights,
+    formula="Softmax(x * scale + mask), then Where(IsNaN(·), 0, ·)",
+)
+def scaled_masked_softmax(m: Match) -> Expr:
+    """Scaling and masking inside the softmax saves two passes over attention's largest tensor."""
+    m.require_float(m.x, "ScaledMaskedSoftmax")
+    axes = m.ask(params.softmax_axes, m.softmax)
+    m.identify(axes == (len(m.shape_of(m.softmax)) - 1,), m.softmax, "is not over the last axis")
+    guarded, upcast = m.weights is not m.output, m.weights is not m.softmax
+    is_bare = m.scale is None and not (m.mask or m.keep or m.drop or guarded or upcast)
+    m.identify(not is_bare, m.softmax, "has no scale, mask or guard to take in")
+    m.identify(m.weights.dtype == m.x.dtype, m.weights, "is {dtype}, and the scores are not")
+    if m.mask:
+        likelier = _likeness_to_scores(m, m.x) >= _likeness_to_scores(m, m.mask)
+        m.identify(likelier, m.x, "is the mask, not the scores")
+    return ScaledMaskedSoftmax(
+        m.x,
+        ~m.drop if m.drop else m.keep or m.mask,
+        scale=1.0 if m.scale is None else m.scale,
+        fill=m.fill,
+        upcast=int(upcast),
+        nan_to_zero=int(guarded),
+    )
+
+
+def _likeness_to_scores(m: Match, value: Value) -> tuple[bool, int]:
+    """Add commutes, so which operand is the mask is a matter of looks: scores are a product."""
+    source = value
+    while source.producer and source.producer.op.kind in ("Mul", "Div", "Cast"):
+        source = max(m.inputs_of(source), key=lambda operand: operand.const is None)
+    is_product = bool(source.producer and source.producer.op.kind in ("MatMul", "Einsum"))
+    return is_product, sum(size != 1 for size in value.shape or ())
+
+
+_product = (either(q * q_scale, q) @ either(keys * k_scale, keys)).named("product")
+_logits = either(op.Cast(_product), _product).named("logits")
+_attended = either(ScaledMaskedSoftmax(_logits, optional("mask")), op.Softmax(_logits))
+
+
+@rule(_attended.named("weights") @ v, formula="ScaledMaskedSoftmax(q @ kᵀ, mask) @ v")
+def attention(m: Match) -> Expr:
+    """As one operator, attention can work block by block and never store the scores."""
+    m.require_float(m.q, "Attention")
+    for part in (m.weights, m.logits, m.product):
+        m.require_unshared(part)
+    rank = len(m.shape_of(m.keys))
+    m.identify(rank >= 2 and len(m.shape_of(m.q)) >= 2, m.product, "is a product with a vector")
+    softmax = m.node_of(m.weights)
+    if not softmax.op.is_fused:
+        axes, last = m.ask(params.softmax_axes, softmax), len(m.shape_of(m.weights)) - 1
+        m.require(axes == (last,), softmax, f"is over axes {list(axes)}, not the last")
+    return Attention(
+        m.q,
+        _untransposed(m, m.keys, swap_last_axes(rank)),
+        m.v,
+        m.mask,
+        q_scale=1.0 if m.q_scale is None else m.q_scale,
+        k_scale=1.0 if m.k_scale is None else m.k_scale,
+        **(softmax.op.attrs if softmax.op.is_fused else {}),
+    )
+
+
+def _untransposed(m: Match, value: Value, swap: list[int]) -> Expr:
+    if value.producer is None or value.producer.op.kind != "Transpose":
+        return transposed(value, swap)
+    perm = m.ask(params.permutation, value)
+    return transposed(m.inputs_of(value)[0], [perm[axis] for axis in swap])

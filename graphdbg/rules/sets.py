@@ -1,0 +1,83 @@
+"""The built-in rule sets. This is the one place that says which rule goes before which."""
+
+from __future__ import annotations
+
+from graphdbg.rewrite import RuleSet
+from graphdbg.rules import (
+    activations,
+    attention,
+    conv,
+    expand,
+    folding,
+    matmul,
+    merges,
+    no_ops,
+    norms,
+    reductions,
+    rope,
+    shapes,
+)
+
+CLEANUP = RuleSet(
+    "cleanup",
+    (
+        folding.dead_code,
+        # Before folding, since each takes a whole chain of shape arithmetic with it.
+        shapes.reshape_target,
+        shapes.expand_target,
+        no_ops.noop_identity,
+        no_ops.noop_cast,
+        no_ops.cast_like,
+        folding.fold_constant,
+        shapes.fold_shape,
+        no_ops.noop_reshape,
+        no_ops.noop_expand,
+        no_ops.noop_slice,
+        no_ops.noop_transpose,
+        no_ops.noop_pad,
+        no_ops.neutral_element,
+        no_ops.constant_where,
+        shapes.reuse_shape,
+        folding.cse,
+        merges.merge_casts,
+        merges.reshaped_transpose,
+        merges.merge_reshapes,
+        merges.merge_transposes,
+    ),
+)
+
+# A part goes before the whole that holds it, and LayerNorm before the RMSNorm that it contains.
+_FUSIONS = (
+    rope.rotate_half,
+    rope.apply_rope,
+    activations.silu,
+    activations.gelu,
+    activations.gelu_tanh,
+    reductions.reduce_reduce,
+    reductions.scalar_mul_then_sum,
+    reductions.mean_of_squares,
+    norms.layer_norm,
+    norms.rms_norm,
+    attention.repeat_kv,
+    attention.scaled_masked_softmax,
+    attention.attention,
+    conv.pad_into_conv,
+    conv.conv_batchnorm,
+)
+
+# These would take slices and scales out of the patterns above, so they get what is left.
+_LATE = (
+    merges.merge_slices,
+    conv.conv_mul,
+    conv.conv_add,
+    matmul.matmul_scale,
+    matmul.matmul_scale_pair,
+    matmul.flattened_gemm,
+    matmul.matmul_add,
+)
+
+DEFAULT = RuleSet("default", (*CLEANUP.rules, *_FUSIONS, *_LATE))
+EXPAND = RuleSet("expand", (expand.expand_fused,))
+
+SETS = {rule_set.name: rule_set for rule_set in (DEFAULT, CLEANUP, EXPAND, RuleSet("none", ()))}
+RULES = {rule.name: rule for rule_set in SETS.values() for rule in rule_set.rules}
