@@ -18,6 +18,7 @@ from graphdbg.evaluate.probes import Baseline
 from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import Report, StepResult, Verdict
 from graphdbg.evaluate.sites import Site, paired_outputs, site_of
+from graphdbg.evaluate.stacked import check_stacked
 from graphdbg.graph import Graph, Inputs, Node, Value
 from graphdbg.graph.nodes import facts_of
 from graphdbg.progress import Progress, silent
@@ -53,9 +54,11 @@ class _Checker:
         self.born_with = {node: first.inputs_of(node) for node in first.nodes}
         for step in self.steps:
             self.born_with.update(step.change.added)
-        dims = {**dims, **declared.pinned_sizes(self.steps)}
+        self.feeds, self.dims = feeds, {**dims, **declared.pinned_sizes(self.steps)}
         aliases = declared.input_aliases(self.steps)
-        self.baseline = Baseline(first, feeds, dims, progress, self.born_with.__getitem__, aliases)
+        self.baseline = Baseline(
+            first, feeds, self.dims, progress, self.born_with.__getitem__, aliases
+        )
         self.history = self.baseline.evaluation
         self.results: dict[int, StepResult] = {}
 
@@ -100,6 +103,9 @@ class _Checker:
             graph = cursor.seek(step.index - 1)
             if result := declared.own_result(step):
                 self._settle(result)
+                continue
+            if declared.is_batchify(step):
+                self._settle(check_stacked(self.trace, step, self.feeds, self.dims))
                 continue
             site = site_of(graph, step.change)
             ends = [*site.taps, *(old for old, _ in site.pairs)]

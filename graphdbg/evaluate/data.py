@@ -12,10 +12,11 @@ from graphdbg.formats.sequences import TensorList
 from graphdbg.graph import DType, Fact
 
 
-def type_of(data: Any) -> onnx.TypeProto:
-    """The ONNX type of `data`, with its sizes left open."""
+def type_of(data: Any, sized: bool = False) -> onnx.TypeProto:
+    """The ONNX type of `data`, with its sizes left open unless `sized`."""
     if isinstance(data, np.ndarray):
-        return helper.make_tensor_type_proto(DType.of(data.dtype), [None] * data.ndim)
+        shape = data.shape if sized else [None] * data.ndim
+        return helper.make_tensor_type_proto(DType.of(data.dtype), shape)
     if isinstance(data, dict):
         key, entry = (DType.of(np.asarray(part).dtype) for part in next(iter(data.items())))
         entries = helper.make_tensor_type_proto(DType.F32 if entry.is_float else entry, [])

@@ -13,6 +13,7 @@ from graphdbg.evaluate.evaluator import Evaluator, Feeds
 from graphdbg.evaluate.failures import Failure
 from graphdbg.evaluate.probes import default_feeds, with_aliases
 from graphdbg.evaluate.sites import replaced_pairs
+from graphdbg.evaluate.stacked import batched_feeds
 from graphdbg.graph import Array, Graph, Node, Value
 from graphdbg.progress import Progress, silent
 from graphdbg.trace import Trace
@@ -37,12 +38,19 @@ def evaluate(
     wanted = values_named(trace, index, values) if values else graph.named_outputs
     if feeds is None:
         # Inputs made for the first graph are the same at every step, so that results compare.
-        comparable = index <= declared.last_comparable(trace.steps)
-        pinned = {**(dims or {}), **declared.pinned_sizes(trace.steps)}
-        feeds = default_feeds(trace.first if comparable else graph, pinned)
-    fed = with_aliases(feeds, declared.input_aliases(trace.steps[:index]))
+        feeds = default_feeds(trace.first, {**(dims or {}), **declared.pinned_sizes(trace.steps)})
+    fed = feeds_at(trace, index, feeds)
     results = Evaluator(graph, fed, backend).get_all(list(wanted.values()), progress)
     return dict(zip(wanted, results, strict=True))
+
+
+def feeds_at(trace: Trace, index: int, feeds: Feeds) -> Feeds:
+    """Inputs of the first graph, as the graph after step `index` takes them."""
+    passed = trace.steps[:index]
+    fed = with_aliases(feeds, declared.input_aliases(passed))
+    for step in filter(declared.is_batchify, passed):
+        fed = batched_feeds(step, fed)
+    return fed
 
 
 def values_named(trace: Trace, index: int, names: Sequence[str]) -> dict[str, Value]:
@@ -134,7 +142,7 @@ class Inspector:
     def _evaluator(self, step: int) -> Evaluator:
         evaluators = self._evaluators
         if step not in evaluators:
-            fed = with_aliases(self.feeds, declared.input_aliases(self.trace.steps))
+            fed = feeds_at(self.trace, step, self.feeds)
             sibling = next(iter(evaluators.values()), None)
             runner = sibling.runner if sibling else None
             if len(evaluators) == _MOST_GRAPHS:

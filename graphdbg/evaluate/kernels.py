@@ -58,36 +58,55 @@ class _Primitive:
         if backend not in BACKENDS:
             raise unknown_name("backend", backend, BACKENDS)
         self.op, self.outputs = op, outputs
-        self.backends = sorted(BACKENDS, key=lambda name: name != backend)
-        self.loaded: dict[str, _Kernel | NodeError] = {}
+        first = "numpy" if _is_weak_in_onnxruntime(op) else backend
+        self.backends = sorted(BACKENDS, key=lambda name: name != first)
+        self.loaded: dict[Hashable, _Kernel | NodeError] = {}
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         refuse_hazards(self.op, inputs, self.outputs)
         gaps = []
         for backend in self.backends:
-            kernel = self.loaded.get(backend) or self._load(backend, inputs)
             try:
-                if isinstance(kernel, NodeError):
-                    raise type(kernel)(*kernel.args)
-                return kernel(inputs)
+                return self._kernel(backend, inputs)(inputs)
             except Unsupported as gap:
                 gaps.append(str(gap))
         raise Unsupported(gaps[0])
 
-    def _load(self, backend: str, inputs: Sequence[Any]) -> _Kernel | NodeError:
-        # Each import takes longer than many a whole check.
+    def _kernel(self, backend: str, inputs: Sequence[Any]) -> _Kernel:
+        """One that takes any sizes; or, as Resize will not load so, one for these very shapes."""
+        kernel = self.loaded.get(backend) or self._load(backend, backend, inputs, sized=False)
+        if type(kernel) is NodeError:
+            key = backend, *(getattr(data, "shape", None) for data in inputs)
+            kernel = self.loaded.get(key) or self._load(key, backend, inputs, sized=True)
+        if isinstance(kernel, NodeError):
+            raise type(kernel)(*kernel.args)
+        return kernel
+
+    def _load(
+        self, key: Hashable, backend: str, inputs: Sequence[Any], *, sized: bool
+    ) -> _Kernel | NodeError:
         try:
-            if backend == "numpy":
-                from graphdbg.evaluate.numpy_backend import NumpyKernel
-
-                self.loaded[backend] = NumpyKernel(self.op, inputs, self.outputs)
-            else:
-                from graphdbg.evaluate.runtime_backend import RuntimeKernel
-
-                self.loaded[backend] = RuntimeKernel(self.op, inputs, self.outputs)
+            self.loaded[key] = _kernel_class(backend)(self.op, inputs, self.outputs, sized)
         except NodeError as error:
-            self.loaded[backend] = type(error)(*error.args)
-        return self.loaded[backend]
+            self.loaded[key] = type(error)(*error.args)
+        return self.loaded[key]
+
+
+def _kernel_class(backend: str) -> Callable[[Op, Sequence[Any], int, bool], _Kernel]:
+    # Either import takes longer than many a whole check.
+    if backend == "numpy":
+        from graphdbg.evaluate.numpy_backend import NumpyKernel
+
+        return NumpyKernel
+    from graphdbg.evaluate.runtime_backend import RuntimeKernel
+
+    return RuntimeKernel
+
+
+def _is_weak_in_onnxruntime(op: Op) -> bool:
+    """Its Fourier transforms miss ONNX's tolerance, and it pads a dilated average wrongly."""
+    dilated = op.kind == "AveragePool" and max(op.attrs.get("dilations") or [1]) > 1
+    return dilated or op.kind in ("DFT", "STFT")
 
 
 def lowered_body(op: Op, inputs: Sequence[Value | None]) -> tuple[dict[Node, Inputs], list[Value]]:

@@ -16,7 +16,7 @@ from graphdbg.evaluate import limits
 from graphdbg.evaluate.failures import NodeError, Unsupported
 from graphdbg.evaluate.one_node import one_node_model
 from graphdbg.formats.sequences import TensorList
-from graphdbg.graph import DType, Op
+from graphdbg.graph import DType, Op, Tensor
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -31,12 +31,12 @@ class _Watched(ReferenceEvaluator):
 
 
 class NumpyKernel:
-    """Runs `op` on tensors of the dtypes and ranks of `inputs`."""
+    """Runs `op` on tensors of the dtypes and ranks of `inputs`; if `sized`, of their shapes."""
 
-    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int) -> None:
+    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int, sized: bool) -> None:
         if op.schema is None:
             raise Unsupported(f"ONNX has no {op.kind} at opset {op.version}")
-        model = one_node_model(op, inputs, outputs)
+        model = one_node_model(op, inputs, outputs, sized)
         self._inputs = [info.name for info in model.graph.input]
         self._dtypes = _result_dtypes(model, strict=not op.type.startswith("Optional"))
         try:
@@ -71,7 +71,7 @@ def _as_data(result: Any, dtype: DType) -> Any:
         return None
     if isinstance(result, list):
         return TensorList((_as_data(item, dtype) for item in result), dtype)
-    return np.asarray(result, dtype.numpy if dtype else None)
+    return Tensor.of(result, dtype or None).array
 
 
 def _translated(error: BaseException) -> NodeError:

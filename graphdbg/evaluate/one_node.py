@@ -16,22 +16,22 @@ _WELL_KNOWN_OPSET = 21
 _WELL_KNOWN_IR = 10
 
 
-def one_node_model(op: Op, inputs: Sequence[Any], outputs: int) -> onnx.ModelProto:
-    """A model that applies `op` to tensors of the types of `inputs`, whatever their sizes."""
+def one_node_model(op: Op, inputs: Sequence[Any], outputs: int, sized: bool) -> onnx.ModelProto:
+    """A model that applies `op` to tensors of the types of `inputs`, of any size unless `sized`."""
     model = onnx.ModelProto(ir_version=_WELL_KNOWN_IR)
     graph = model.graph
     graph.name = "node"
     names = ["" if data is None else f"input {slot}" for slot, data in enumerate(inputs)]
     for name, data in zip(names, inputs, strict=True):
         if name:
-            graph.input.add(name=name, type=type_of(data))
+            graph.input.add(name=name, type=type_of(data, sized))
     results = [graph.output.add(name=f"output {index}").name for index in range(outputs)]
-    writer = protos.NodeWriter({op.domain: op.version})
+    writer = protos.NodeWriter({"": _WELL_KNOWN_OPSET, op.domain: op.version})
     node = writer.node(op, names, results, graph.node.add())
     if not op.domain and not op.callees:
         writer.opsets[""] = _oldest_equal_opset(node, op.version)
     model.functions.extend(writer.functions)
-    model.opset_import.extend(protos.opset_imports({"": _WELL_KNOWN_OPSET} | writer.opsets))
+    model.opset_import.extend(protos.opset_imports(writer.opsets))
     return model
 
 

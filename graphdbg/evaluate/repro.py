@@ -12,7 +12,8 @@ from graphdbg.evaluate import declared
 from graphdbg.evaluate.data import fact_of, type_of
 from graphdbg.evaluate.evaluator import Evaluator, Feeds
 from graphdbg.evaluate.failures import Failure
-from graphdbg.evaluate.probes import Probe, with_aliases
+from graphdbg.evaluate.inspection import feeds_at
+from graphdbg.evaluate.probes import Probe
 from graphdbg.evaluate.report import Report, StepResult
 from graphdbg.evaluate.sites import site_of
 from graphdbg.formats.files import refuse_overwrite
@@ -70,7 +71,7 @@ def cut_out(trace: Trace, index: int, probe: Probe) -> Repro:
     if declared.is_batchify(step) or not site.pairs:
         why = step.fault or "it replaces no value by another of the same kind"
         raise GraphdbgError(f"step {index} ({step.rule}) cannot be written alone: {why}")
-    fed = with_aliases(probe.feeds, declared.input_aliases(trace.steps))
+    fed = feeds_at(trace, index - 1, probe.feeds)
     tensors = Evaluator(graph, fed).attempt(site.taps)
     for data in tensors:
         if isinstance(data, Failure):

@@ -23,7 +23,8 @@ _NO_KERNEL = re.compile(
     "NOT_IMPLEMENTED|not a registered function/op|No Op registered|under development"
 )
 _PARTIAL_KERNEL = re.compile(
-    r"not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|is deprecated",
+    r"not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|is deprecated"
+    "|not defined for empty|construct locale|Subgraph must have the shape",
     re.IGNORECASE,
 )
 _OUT_OF_MEMORY = re.compile("Available memory of|Failed to allocate|bad_alloc|overflow in size")
@@ -37,10 +38,10 @@ _NOISE = re.compile(
 
 
 class RuntimeKernel:
-    """Runs `op` on tensors of the dtypes and ranks of `inputs`."""
+    """Runs `op` on tensors of the dtypes and ranks of `inputs`; if `sized`, of their shapes."""
 
-    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int) -> None:
-        model = one_node_model(op, inputs, outputs)
+    def __init__(self, op: Op, inputs: Sequence[Any], outputs: int, sized: bool) -> None:
+        model = one_node_model(op, inputs, outputs, sized)
         self._has_bodies = op.has_bodies
         self._is_standard = op.schema is not None
         self._slots = [slot for slot, data in enumerate(inputs) if data is not None]
