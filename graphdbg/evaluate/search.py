@@ -14,7 +14,7 @@ from graphdbg.evaluate.evaluator import Evaluation, Feeds
 from graphdbg.evaluate.failures import Failure
 from graphdbg.evaluate.generator import Family, generate
 from graphdbg.evaluate.sizes import Axes, Plan, element_fact, size_of
-from graphdbg.graph import Graph, symbol
+from graphdbg.graph import Dim, Graph, Sym, symbol
 from graphdbg.graph.dims import symbols_in
 from graphdbg.progress import Progress
 
@@ -24,6 +24,7 @@ _MOST_TRIAL_ELEMENTS = 1 << 22
 
 # Strides, patches and windows ask for round sizes, or for a least one.
 _ROUND_SIZES = (8, 16, 32, 64, 128, 224, 256, 384, 512, 1024, 4096, 16_000)
+_ROOMY_SIZE = 64
 
 
 class Search:
@@ -76,22 +77,38 @@ class Search:
         lengths = [name for name in reversed(names) if name not in batches]
         if self.given is not None:
             yield self._like_given(plan, self.given)
+        yield from self._ties_by_place(plan)
         yield from self._ties_between_symbols(plan, names, lengths)
-        for name in lengths:
-            yield from (
-                plan.tied({name: size}) for size in self._wanted(plan, family, name, failure)
-            )
+        wanted = [{n: size} for n in lengths for size in self._wanted(plan, family, n, failure)]
+        yield from map(plan.tied, wanted)
         yield from (replace(plan, plain=plain) for plain in (1, 0) if plain != plan.plain)
         if any(element_fact(value).shape is None for value in self.axes.roles):
             yield from (replace(plan, rank=rank) for rank in (1, 3, 4, 5, 0) if rank != plan.rank)
         groups = dict.fromkeys([tuple(lengths[:2]), *((name,) for name in lengths), tuple(lengths)])
         for size, group in itertools.product(_ROUND_SIZES, filter(None, groups)):
             yield plan.tied(dict.fromkeys(group, size))
+        # One Conv may want both a number of channels and an image larger than its kernel.
+        if len(lengths) > 1:
+            yield from (plan.tied(dict.fromkeys(lengths, _ROOMY_SIZE) | tie) for tie in wanted)
         yield from (plan.tied({name: 1}) for name in names)
         for name in batches.intersection(names):
             sizes = (*self._wanted(plan, family, name, failure), *_ROUND_SIZES[:4])
             yield from (plan.tied({name: size}) for size in sizes)
         yield plan.tied(dict.fromkeys(names, 1))
+
+    def _ties_by_place(self, plan: Plan) -> Iterator[Plan]:
+        """Some exporters give every axis a name of its own. Tie the first axes, or all in line."""
+        shapes = self.axes.shapes(plan).values()
+        for from_back, depth in ((False, 1), (False, None), (True, None)):
+            leaders: dict[int, Dim] = {}
+            ties = {}
+            for shape in shapes:
+                for place, dim in enumerate(shape[::-1] if from_back else shape[:depth]):
+                    if isinstance(dim, Sym) and dim.name and dim.name not in plan.ties:
+                        ties[dim.name] = leaders.setdefault(place, dim)
+            led = {str(leader) for leader in leaders.values()}
+            if ties := {name: tie for name, tie in ties.items() if name not in led}:
+                yield plan.tied(ties)
 
     def _ties_between_symbols(
         self, plan: Plan, names: list[str], lengths: list[str]
