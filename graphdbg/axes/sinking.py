@@ -1,0 +1,163 @@
+"""Pushing a Transpose, Squeeze or Unsqueeze downstream until it cancels against others.
+
+A value is *moved* when another tensor, with other axes, stands in for it. The nodes that read it
+are rewritten one by one, and the push ends as soon as the graph would have fewer nodes.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable
+from contextlib import suppress
+
+from graphdbg.axes.answers import Blocked, Site
+from graphdbg.axes.questions import as_it_is, with_axes_changed
+from graphdbg.axes.shapes import MOVES
+from graphdbg.axes.terms import Arranged, Term, only, plain, shape_under
+from graphdbg.graph import Array, Expr, Graph, Node, Tensor, Value, constant
+from graphdbg.graph.expr import Call, Pick
+from graphdbg.graph.nodes import file_order
+
+# Each move searches on its own, so without a limit many moves would cost the square of the graph.
+FURTHEST = 256
+
+
+class Moved:
+    """The stand-ins of values. Each has a layout: the numbers of the value's axes, in its order."""
+
+    def __init__(self) -> None:
+        self.stand_ins: dict[Value, Arranged] = {}
+        self._supplied: dict[Value, dict[Term, Expr]] = {}
+
+    def stand_in(self, value: Value, arranged: Arranged) -> None:
+        self.stand_ins[value], self._supplied[value] = arranged, {}
+
+    def supply(self, value: Value, layout: Term) -> Expr:
+        supplied = self._supplied.setdefault(value, {})
+        if layout not in supplied:
+            source = self.stand_ins.get(value) or as_it_is(value)
+            expr = source.to(layout)
+            if value.const and expr is not value:
+                expr = _rearranged_constant(value.const, layout)
+            supplied[layout] = expr
+        return supplied[layout]
+
+    def restored(self, value: Value) -> Expr:
+        return self.supply(value, as_it_is(value).term)
+
+    def rewritten(self, site: Site) -> list[Arranged]:
+        """The stand-ins for the outputs of a node, led by its first input whose axes changed."""
+        for slot, value in enumerate(site.inputs):
+            if value in self.stand_ins and self.stand_ins[value].term != as_it_is(value).term:
+                return with_axes_changed(site, slot, self.stand_ins[value].term, self.supply)
+        if site.op.kind in MOVES and site.inputs[0]:
+            return with_axes_changed(site, 0, as_it_is(site.inputs[0]).term, self.supply)
+        results = site.again([value and self.restored(value) for value in site.inputs])
+        layouts = [as_it_is(value).term for value in site.node.outputs]
+        return list(map(Arranged, results, layouts))
+
+
+def _rearranged_constant(tensor: Tensor, layout: Term) -> Value:
+    """A constant under another layout. Weights are read only when they are needed."""
+    axes = plain(len(tensor.shape))
+    shape = tuple(size for size in shape_under(layout, axes, tensor.shape) if isinstance(size, int))
+
+    def read() -> Array:
+        kept = only(layout, axes)
+        return tensor.array.transpose(*kept, *set(axes) - set(kept)).reshape(shape).copy()
+
+    identity = None if tensor.identity is None else (tensor.identity, layout)
+    return constant(Tensor(tensor.dtype, shape, read, identity=identity))
+
+
+def cancel_moves(graph: Graph, move: Node) -> dict[Value, Expr]:
+    """Replacements that push `move` on and leave fewer nodes. Raises Blocked if there are none."""
+    return _Push(graph, move).run()
+
+
+class _Push:
+    def __init__(self, graph: Graph, move: Node) -> None:
+        self.graph, self.moved = graph, Moved()
+        self.queue = [(file_order(move), move)]
+        self.seen = {move}
+        self.done: set[Node] = set()
+        # The producers of values that new nodes read. They stay, whatever else happens.
+        self.tapped: set[Node | None] = set()
+        self.added: set[Call] = set()
+        # For each moved value that something still reads as it was: by how many uses.
+        self.readers: dict[Value, int] = {}
+        self.restoring: dict[Value, int] = {}
+        self.unchanged: set[Value] = set()
+        self.obstacle: Blocked | None = None
+
+    def run(self) -> dict[Value, Expr]:
+        while self.queue and len(self.done) < FURTHEST:
+            _, node = heapq.heappop(self.queue)
+            try:
+                self._rewrite(node)
+            except Blocked as blocked:
+                self.obstacle = self.obstacle or Blocked(f"{blocked} ({node.name})")
+            if len(self.added) + sum(self.restoring.values()) < len(self.done):
+                changed = [value for value in self.readers if value not in self.unchanged]
+                return {value: self.moved.restored(value) for value in changed}
+        reach = f" within {FURTHEST} nodes" if self.queue else ""
+        raise self.obstacle or Blocked(f"nothing downstream cancels it{reach}")
+
+    def _rewrite(self, node: Node) -> None:
+        if node in self.done or node in self.tapped:
+            return
+        site = Site.of(self.graph, node)
+        results = self.moved.rewritten(site)
+        if node.op.kind not in MOVES and self._adopt_moves(site):
+            results = self.moved.rewritten(site)
+        self._commit(site, results)
+
+    def _adopt_moves(self, site: Site) -> bool:
+        """Take in the moves that make the node's other inputs. They may cancel as well."""
+        producers = dict.fromkeys(value.producer for value in site.inputs if value)
+        moves = [node for node in producers if node and node.op.kind in MOVES]
+        before = len(self.done)
+        for move in moves:
+            with suppress(Blocked):
+                self._rewrite(move)
+        return len(self.done) > before
+
+    def _commit(self, site: Site, results: list[Arranged]) -> None:
+        reads_moved = any(value in self.moved.stand_ins for value in site.inputs)
+        self.done.add(site.node)
+        self.added |= self._new_calls(result.expr for result in results)
+        for value in filter(None, site.inputs):
+            if value in self.readers:
+                self.readers[value] -= 1
+                if not self.readers[value]:
+                    del self.readers[value], self.restoring[value]
+            elif value not in self.moved.stand_ins:
+                self.tapped.add(value.producer)
+        for value, result in zip(site.node.outputs, results, strict=True):
+            self.moved.stand_in(value, result)
+            if uses := len(self.graph.uses(value)):
+                self.readers[value] = uses
+                self.restoring[value] = len(self._new_calls([self.moved.restored(value)]))
+                if not reads_moved and self.restoring[value] == 1:
+                    self.unchanged.add(value)
+                self._enqueue(value, result)
+
+    def _enqueue(self, value: Value, result: Arranged) -> None:
+        if result.term == as_it_is(value).term or len(self.graph.uses(value)) > FURTHEST:
+            return
+        for consumer in self.graph.consumers(value):
+            if consumer not in self.seen:
+                self.seen.add(consumer)
+                heapq.heappush(self.queue, (file_order(consumer), consumer))
+
+    def _new_calls(self, exprs: Iterable[Expr]) -> set[Call]:
+        found: set[Call] = set()
+        stack = list(exprs)
+        while stack:
+            expr = stack.pop()
+            expr = expr.call if isinstance(expr, Pick) else expr
+            if isinstance(expr, Call) and expr not in found and expr not in self.added:
+                found.add(expr)
+                parts = (*expr.args, *expr.params.values())
+                stack += [part for part in parts if isinstance(part, Expr)]
+        return found
