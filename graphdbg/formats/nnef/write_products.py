@@ -1,0 +1,94 @@
+"""Spellings of reductions and matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphdbg.formats.nnef.operands import rank_of
+from graphdbg.formats.nnef.spelling import Site, Spelling, Unwritable, nnef, of_one_rank, spells
+from graphdbg.formats.nnef.vocabulary import ARG_REDUCTIONS, REDUCTIONS
+from graphdbg.graph import DType, Expr, call, log, op, params, sqrt
+from graphdbg.graph.expr import Call
+
+
+def _reduced(site: Site, name: str, axes: Sequence[int]) -> Spelling:
+    reduced = nnef(name, site.x, axes=axes)
+    return reduced if site.op.attrs["keepdims"] else nnef("squeeze", reduced, axes=axes)
+
+
+@spells(*REDUCTIONS)
+def _reduce(site: Site) -> Spelling:
+    axes = params.reduced_axes(site.op, site.facts)
+    if not axes:
+        return site.x
+    if site.x.dtype == DType.BOOL:
+        return call(site.op, site.x.cast(DType.I32), *site.inputs[1:]).cast(DType.BOOL)
+    return _reduced(site, REDUCTIONS[site.op.type], axes)
+
+
+@spells("ReduceSumSquare ReduceL1 ReduceL2 ReduceLogSum")
+def _reduce_around_sum(site: Site) -> Spelling:
+    x, op_type = site.x, site.op.type
+    terms = {"ReduceL1": abs(x), "ReduceLogSum": x}.get(op_type, x * x)
+    axes = params.reduced_axes(site.op, site.facts)
+    total = op.ReduceSum(terms, axes=axes, keepdims=site.op.attrs["keepdims"]) if axes else terms
+    return {"ReduceL2": sqrt(total), "ReduceLogSum": log(total)}.get(op_type, total)
+
+
+@spells("ArgMax ArgMin")
+def _arg_reduce(site: Site) -> Spelling:
+    name = ARG_REDUCTIONS[site.op.type, site.param("select_last_index", 0)]
+    return _reduced(site, name, [site.axis])
+
+
+@spells("CumSum")
+def _cumsum(site: Site) -> Spelling:
+    given = site.param("axis")
+    (axis,) = params.from_front(given if isinstance(given, tuple) else [given], rank_of(site.x))
+    direction = {name: bool(site.param(name)) for name in ("exclusive", "reverse")}
+    return nnef("tract_core_cumsum", site.x, axis=axis, **direction)
+
+
+@spells("Softmax LogSoftmax")
+def _softmax(site: Site) -> Spelling:
+    # Before opset 13 they work over every axis from `axis` on.
+    end = rank_of(site.x) if site.op.version < 13 else site.axis + 1
+    name = "softmax" if site.op.type == "Softmax" else "tract_core_log_softmax"
+    return nnef(name, site.x, axes=list(range(site.axis, end)))
+
+
+@spells("MatMul")
+def _matmul(site: Site) -> Spelling:
+    a, b = site.operands
+    if a.rank == 1:
+        return Call("Reshape", [op.Unsqueeze(a, axes=[0]) @ b, site.shape])
+    if b.rank == 1:
+        return Call("Reshape", [a @ op.Unsqueeze(b, axes=[1]), site.shape])
+    return nnef("matmul", *of_one_rank(a, b))
+
+
+@spells("Gemm")
+def _gemm(site: Site) -> Spelling:
+    attrs, (a, b, *bias) = site.op.attrs, site.operands
+
+    def scaled(x: Expr, factor: float) -> Expr:
+        return x if factor == 1 else x * factor
+
+    if bias or attrs["alpha"] != 1:
+        product = scaled(
+            op.Gemm(a, b, transA=attrs["transA"], transB=attrs["transB"]), attrs["alpha"]
+        )
+        return product + scaled(bias[0], attrs["beta"]) if bias and attrs["beta"] else product
+    return nnef("matmul", a, b, transposeA=bool(attrs["transA"]), transposeB=bool(attrs["transB"]))
+
+
+@spells("Einsum")
+def _einsum(site: Site) -> Spelling:
+    left, arrow, result = site.op.attrs["equation"].replace(" ", "").partition("->")
+    terms = left.split(",")
+    if "." in left or any(len(set(term)) < len(term) for term in terms):
+        raise Unwritable("an ellipsis or a repeated label is not supported")
+    if not arrow:
+        result = "".join(sorted(label for label in "".join(terms) if left.count(label) == 1))
+    equation, dtype = f"{left}->{result}", str(site.x.dtype)
+    return nnef("tract_core_einsum", site.operands, expr=equation, acc=dtype, output="")
