@@ -182,7 +182,10 @@ class _Checker:
             for old, new in paired_outputs(first.interface, last.interface)
         ]
         sound = not any(result.verdict.is_bad for result in results)
-        result = judge_final(index, first, self.history, probes, pairs, last, with_referee=sound)
+        close = sum(result.verdict is Verdict.CLOSE for result in results)
+        result = judge_final(
+            index, first, self.history, probes, pairs, last, roundings=close, with_referee=sound
+        )
         result = _unless_random(
             result, {n: last.inputs_of(n) for n in last.nodes if n not in first}
         )

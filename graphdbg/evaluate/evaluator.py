@@ -22,7 +22,10 @@ Feeds: TypeAlias = Mapping[str, Array]
 # One value on each of several sets of inputs: its tensor, or the Failure that stands in for it.
 Row: TypeAlias = tuple[Any, ...]
 
-CACHE_BYTES = 192 << 20
+CACHE_BYTES = 128 << 20
+# A cache too small for a few activations would run the model from its start for each of them.
+# So it grows to hold this many of the largest, up to this many times its budget.
+_LEAST_ACTIVATIONS = 8
 
 # Shapes and indices: integer tensors up to this size are shared by content, and never dropped.
 _MOST_SHARED_ELEMENTS = 16
@@ -123,7 +126,7 @@ class Evaluation:
     ) -> None:
         self.inputs_of, self.feeds = inputs_of, feeds
         self.runner = runner or Runner(len(feeds))
-        self._budget = budget
+        self._budget, self._room = budget, budget
         self._rows: OrderedDict[Value, Row] = OrderedDict()
         self._sizes: dict[Value, int] = {}
         self._bytes = 0
@@ -154,7 +157,7 @@ class Evaluation:
             for value, row in zip(node.outputs, self.runner.run(node, inputs, row_of), strict=True):
                 if value in awaited:
                     held[value] = row
-                self._keep(value, row)
+                self._keep(value, row, inputs)
             for read in inputs:
                 awaited[read] -= 1
                 if not awaited[read] and read in held:
@@ -184,13 +187,16 @@ class Evaluation:
             if self._rows.pop(value, None):
                 self._bytes -= self._sizes.pop(value)
 
-    def _keep(self, value: Value, row: Row) -> None:
-        self._forget([value])
+    def _keep(self, value: Value, row: Row, inputs: Inputs) -> None:
+        if value in self._rows:
+            self._forget([value])
         self._rows[value] = row
         size = bytes_in(row[0]) if row[0] is row[-1] else sum(map(bytes_in, row))
         self._sizes[value] = size
         self._bytes += size
-        while self._bytes > self._budget and len(self._rows) > 1:
+        if _LEAST_ACTIVATIONS * size > self._room and not all(v.const for v in inputs if v):
+            self._room = _LEAST_ACTIVATIONS * min(size, self._budget)
+        while self._bytes > self._room and len(self._rows) > 1:
             self._forget([next(iter(self._rows))])
 
     def _source(self, value: Value) -> Row:

@@ -103,13 +103,13 @@ class Judge:
         excused = referee.excuse(pair.old, old, new, spread=self.is_final) if referee else None
         if excused is None:
             return found(
-                Verdict.DIFFERS, error, f"{pair.old.name} {_difference(old, new, self.limit)}"
+                Verdict.DIFFERS, error, f"{pair.old.name} {difference(old, new, self.limit)}"
             )
         reason = "the new side is as near to the float64 result as the old side is"
         return found(Verdict.CLOSE, error if math.isfinite(error) else excused, reason)
 
 
-def _difference(old: Any, new: Any, limit: float) -> str:
+def difference(old: Any, new: Any, limit: float) -> str:
     """How many elements differ, and the worst of them."""
     if not isinstance(old, np.ndarray):
         return "has other contents"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Mapping, Sequence
 from functools import cache
 
@@ -12,6 +13,8 @@ from graphdbg.evaluate.probes import Probe
 from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import StepResult
 from graphdbg.graph import Array, Graph, Node
+
+_LONGEST_WALK = 8
 
 
 def judge_outputs(
@@ -33,9 +36,13 @@ def judge_final(
     pairs: Sequence[Compared],
     answerable: Container[Node] = (),
     *,
+    roundings: int = 1,
     with_referee: bool = True,
 ) -> StepResult:
-    """The verdict on `pairs`, whose old values are outputs of `first`, which `evaluation` runs."""
+    """The verdict on `pairs`, whose old values are outputs of `first`, which `evaluation` runs.
+
+    The errors of several `roundings`, such as steps that are close, add up as a random walk does.
+    """
     limit = compare.limit_for(first)
 
     @cache
@@ -45,4 +52,5 @@ def judge_final(
         nodes = {node: first.inputs_of(node) for node in first.cone(first.outputs)}
         return Referee(nodes, first.outputs, lambda value: evaluation.row(value)[column], limit)
 
-    return Judge(index, probes, limit, answerable, referee, is_final=True).verdict(pairs)
+    walk = compare.FLOAT32_LIMIT * min(math.sqrt(roundings), _LONGEST_WALK)
+    return Judge(index, probes, max(limit, walk), answerable, referee, is_final=True).verdict(pairs)

@@ -20,6 +20,8 @@ from graphdbg.graph.nodes import facts_of
 _SLACK = 8
 
 _QUANTIZERS = ("QuantizeLinear", "DynamicQuantizeLinear")
+# Exact in any dtype, so a table of embeddings need not be widened to take a few rows from it.
+_MOVERS = ("Expand", "Gather", "Reshape", "Slice", "Squeeze", "Tile", "Transpose", "Unsqueeze")
 
 
 class Referee:
@@ -105,6 +107,8 @@ class Referee:
             body, results = lowered_body(op, formals)
             given = dict(zip(formals, operands, strict=True))
             return self._run(body, results[:count], given.__getitem__)
+        if op.kind in _MOVERS:
+            return run_node(op, operands, count)
         if op.type in _QUANTIZERS:
             self._met_quantizer = True
             operands = [operands[0] * (1 + self._nudge), *operands[1:]]

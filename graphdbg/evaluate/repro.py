@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from graphdbg.errors import GraphdbgError
-from graphdbg.evaluate import declared
-from graphdbg.evaluate.data import fact_of, type_of
+from graphdbg.evaluate import compare, declared
+from graphdbg.evaluate.data import describe, fact_of, type_of
 from graphdbg.evaluate.evaluator import Evaluator, Feeds
-from graphdbg.evaluate.failures import Failure
+from graphdbg.evaluate.failures import Failure, NodeError
 from graphdbg.evaluate.inspection import feeds_at
+from graphdbg.evaluate.judge import difference
 from graphdbg.evaluate.probes import Probe
-from graphdbg.evaluate.report import Report, StepResult
+from graphdbg.evaluate.report import Report
 from graphdbg.evaluate.sites import site_of
 from graphdbg.formats.files import refuse_overwrite
-from graphdbg.formats.onnx_writer import save_onnx
+from graphdbg.formats.onnx_writer import save_onnx, to_model
 from graphdbg.formats.tensor_files import save_npz
 from graphdbg.graph import Fact, Graph, Header, Inputs, Node, Port, Tensor, Value, constant
 from graphdbg.graph.inference import infer
@@ -38,6 +40,28 @@ class Repro:
     after: Graph
     feeds: Feeds
 
+    def in_onnxruntime(self, limit: float) -> str | None:
+        """How the two graphs part in a plain onnxruntime session, if they do.
+
+        They may not where float16 is at fault, as a session keeps float32 between nodes.
+        """
+        from graphdbg.evaluate.runtime_backend import run_model
+
+        try:
+            olds = run_model(to_model(self.before), self.feeds)
+        except NodeError:
+            return None
+        try:
+            news = run_model(to_model(self.after), self.feeds)
+        except NodeError as error:
+            return f"after.onnx fails: {error}"
+        for port, old, new in zip(self.before.header.ports, olds, news, strict=True):
+            if describe(old) != describe(new):
+                return f"{port.name} is {describe(old)} before and {describe(new)} after"
+            if compare.error(old, new) > limit:
+                return f"{port.name} {difference(old, new, limit)}"
+        return None
+
     def save(self, folder: Path, protected: Iterable[Path] = ()) -> list[Path]:
         protected, paths = tuple(protected), [folder / name for name in FILES]
         for path in paths:
@@ -57,12 +81,13 @@ def make_repro(report: Report, step: int | None = None) -> Repro:
     index = report.first_bad if step is None else step
     if index is None:
         raise GraphdbgError("no step is bad: name the one to write with --step")
-    result = report.result(index)
-    return cut_out(report.trace, index, _most_telling(report.probes, result))
-
-
-def _most_telling(probes: Sequence[Probe], result: StepResult) -> Probe:
-    return next((probe for probe in probes if probe.name == result.probe), probes[0])
+    exposing = report.result(index).exposed_by
+    # The user's own inputs and ordinary ones come first: they make the more convincing report.
+    probes = [probe for probe in report.probes if probe.name in exposing] or report.probes[:1]
+    repros = (cut_out(report.trace, index, probe) for probe in probes)
+    first = next(repros)
+    shown = (repro for repro in chain([first], repros) if repro.in_onnxruntime(report.limit))
+    return next(shown, first)
 
 
 def cut_out(trace: Trace, index: int, probe: Probe) -> Repro:

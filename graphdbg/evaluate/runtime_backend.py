@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -34,6 +34,7 @@ _NOISE = re.compile(
     r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned .*?Status Message: "
     r"|\S*\w\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? (?=[^)]*$|.* was false\.))?"
     r"|This is an invalid model\. |Exception during initialization: |Node \(\) Op \(\w+\) "
+    r"|\[(Shape|Type)InferenceError\] | in \.$"
 )
 
 
@@ -48,14 +49,9 @@ class RuntimeKernel:
         self._inputs = [info.name for info in model.graph.input]
         self._outputs = [info.name for info in model.graph.output]
         try:
-            self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(),
-                _options(op.has_bodies),
-                ["CPUExecutionProvider"],
-                enable_fallback=False,
-            )
+            self._session = _session(model, capped=op.has_bodies)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
-            raise self._translated(error) from None
+            raise _translated(error, self._is_standard) from None
         results = self._session.get_outputs()
         for port in (*self._session.get_inputs(), *results):
             if "map" not in port.type and not _crosses_to_numpy(_element_type(port.type)):
@@ -68,39 +64,55 @@ class RuntimeKernel:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         feeds = {name: inputs[slot] for name, slot in zip(self._inputs, self._slots, strict=True)}
-        results = self._run_watched(feeds) if self._has_bodies else self._run(feeds, None)
+        try:
+            if self._has_bodies:
+                results = _run_watched(self._session, self._outputs, feeds)
+            else:
+                results = self._session.run(self._outputs, feeds)
+        except Exception as error:
+            raise _translated(error, self._is_standard) from None
         for index, dtype in self._sequences.items():
             if results[index] is not None:
                 results[index] = TensorList(results[index], dtype)
         return results
 
-    def _run(self, feeds: dict[str, Any], options: Any) -> list[Any]:
-        try:
-            results: list[Any] = self._session.run(self._outputs, feeds, options)
-        except Exception as error:
-            raise self._translated(error) from None
-        return results
 
-    def _run_watched(self, feeds: dict[str, Any]) -> list[Any]:
-        options = onnxruntime.RunOptions()
-        options.log_severity_level = _FATAL_ONLY
-        timer = threading.Timer(limits.LONGEST_BODY_SECONDS, setattr, (options, "terminate", True))
-        timer.daemon = True
-        timer.start()
-        try:
-            return self._run(feeds, options)
-        finally:
-            timer.cancel()
+def run_model(model: onnx.ModelProto, feeds: Mapping[str, Any]) -> list[Any]:
+    """The outputs of a whole model, from one session. Raises NodeError."""
+    try:
+        return _run_watched(_session(model, capped=True), None, dict(feeds))
+    except Exception as error:
+        raise _translated(error, is_standard=False) from None
 
-    def _translated(self, error: Exception) -> NodeError:
-        text = " ".join(str(error).split())
-        if "terminate flag" in text:
-            return limits.too_long()
-        if _OUT_OF_MEMORY.search(text):
-            return limits.out_of_memory()
-        # What onnxruntime refuses of an operator of its own is not part of that operator.
-        lacking = _NO_KERNEL.search(text) or (self._is_standard and _PARTIAL_KERNEL.search(text))
-        return (Unsupported if lacking else NodeError)(_NOISE.sub("", text).strip() or text)
+
+def _session(model: onnx.ModelProto, capped: bool) -> Any:
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), _options(capped), providers, enable_fallback=False
+    )
+
+
+def _run_watched(session: Any, outputs: list[str] | None, feeds: dict[str, Any]) -> list[Any]:
+    options = onnxruntime.RunOptions()
+    options.log_severity_level = _FATAL_ONLY
+    timer = threading.Timer(limits.LONGEST_BODY_SECONDS, setattr, (options, "terminate", True))
+    timer.daemon = True
+    timer.start()
+    try:
+        return list(session.run(outputs, feeds, options))
+    finally:
+        timer.cancel()
+
+
+def _translated(error: Exception, is_standard: bool) -> NodeError:
+    text = " ".join(str(error).split())
+    if "terminate flag" in text:
+        return limits.too_long()
+    if _OUT_OF_MEMORY.search(text):
+        return limits.out_of_memory()
+    # What onnxruntime refuses of an operator of its own is not part of that operator.
+    lacking = _NO_KERNEL.search(text) or (is_standard and _PARTIAL_KERNEL.search(text))
+    return (Unsupported if lacking else NodeError)(_NOISE.sub("", text).strip() or text)
 
 
 def _element_type(spelt: str) -> DType:

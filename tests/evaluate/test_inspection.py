@@ -34,7 +34,7 @@ def test_values_are_found_by_name_at_any_step_even_once_replaced(trace):
 
 
 def test_a_value_that_is_gone_or_misspelt_is_explained(trace):
-    with pytest.raises(GraphdbgError, match="step 1 .* removed the value 'gate'"):
+    with pytest.raises(GraphdbgError, match=r"step 1 .* removed the value 'gate'"):
         evaluate(trace, values=["gate"])
     with pytest.raises(GraphdbgError, match="did you mean 'twice'"):
         evaluate(trace, values=["twize"])
@@ -86,7 +86,7 @@ def test_a_repro_of_a_dropped_node_passes_its_input_through(tmp_path):
 def test_a_repro_of_an_invalid_step_fails_as_the_model_did(tmp_path):
     make_repro(check(one_step(x + 0, op.Reshape(x, [2, 4])))).save(tmp_path)
     assert run_repro(tmp_path, "before")
-    with pytest.raises(Exception, match="(?i)reshape"):
+    with pytest.raises(Exception, match=r"(?i)reshape"):
         run_repro(tmp_path, "after")
 
 

@@ -104,7 +104,7 @@ def test_a_result_of_terabytes_is_refused(op_type, inputs):
 @both_backends
 def test_an_endless_loop_meets_the_limit(backend, monkeypatch):
     monkeypatch.setattr(limits, "LONGEST_BODY_SECONDS", 0.05)
-    with pytest.raises(OverLimit, match="Loop 'y'.*did not end"):
+    with pytest.raises(OverLimit, match=r"Loop 'y'.*did not end"):
         Evaluator(parsed(ENDLESS_LOOP), {"x": X[0, :2]}, backend).outputs()
 
 

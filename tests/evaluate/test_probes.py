@@ -134,5 +134,5 @@ def test_dim_pins_a_symbol_and_a_misspelt_one_gets_the_nearest():
 
 
 def test_a_probe_of_terabytes_is_refused():
-    with pytest.raises(GraphdbgError, match="'x' of shape .* the limit is 1.0 GiB"):
+    with pytest.raises(GraphdbgError, match=r"'x' of shape .* the limit is 1.0 GiB"):
         make_probes(build(-value("x", "f32", [10**6, 10**6])))
