@@ -214,11 +214,8 @@ class _Reader:
 
     def _embed_data(self, nodes: Iterable[onnx.NodeProto]) -> None:
         """Bodies and attributes go to the runtime as they are, so they must hold their own data."""
-        for node in subgraphs.all_nodes(nodes):
-            tensors = [t for a in node.attribute for t in (a.t, *a.tensors)]
-            tensors += [t for body in subgraphs.bodies(node.attribute) for t in body.initializer]
-            for tensor in tensors:
-                self.external.embed(tensor)
+        for tensor in subgraphs.all_tensors(nodes):
+            self.external.embed(tensor)
 
 
 def _called(proto: onnx.NodeProto) -> str:

@@ -79,6 +79,13 @@ def _spill(tensor: Tensor, name: str, data: BinaryIO, location: str) -> onnx.Ten
     return proto
 
 
+def copy_metadata(source: onnx.ModelProto, target: onnx.ModelProto) -> None:
+    """Copy what a model says besides its operators, weights, interface and opsets."""
+    _copy_fields(source, target, skip=("graph", "opset_import", "functions"))
+    kept = ("doc_string", "metadata_props", "quantization_annotation")
+    _copy_fields(source.graph, target.graph, only=kept)
+
+
 def _copy_fields(
     source: Any, target: Any, *, only: Collection[str] = (), skip: Collection[str] = ()
 ) -> None:
@@ -129,9 +136,7 @@ class _Writer:
                 helper.find_min_ir_version_for(imports, True), FIRST_IR_WITH_OVERRIDES
             )
         else:
-            _copy_fields(source, out, skip=("graph", "opset_import", "functions"))
-            kept = ("doc_string", "metadata_props", "quantization_annotation")
-            _copy_fields(source.graph, out.graph, only=kept)
+            copy_metadata(source, out)
         out.graph.name = self.header.name or "graph"
         self._write_nodes_and_constants()
         for function in self.header.spare_functions:

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 _serials = itertools.count()
 
@@ -284,6 +285,40 @@ def substitute(dim: Dim, sizes: Mapping[str, Dim]) -> Dim:
     if isinstance(dim, int):
         return dim
     return sum(product(map(factor, atoms)) * c for atoms, c in dim.terms.items())
+
+
+class DimTable:
+    """Sizes as JSON and back. `rows` lists the factors; an unknown one stays itself alone."""
+
+    def __init__(self, rows: Iterable[Any] = ()) -> None:
+        self.rows: list[Any] = []
+        self._index: dict[_Atom, int] = {}
+        self._factors: list[Dim] = []
+        for kind, *args in rows:
+            if kind == "symbol":
+                self._factors.append(symbol(str(args[0])))
+            else:
+                make = unknown if kind == "unknown" else _OPAQUE[kind]
+                self._factors.append(make(*map(self.decode, args)))
+
+    def encode(self, dim: Dim) -> Any:
+        if not isinstance(dim, Sym):
+            return dim
+        return [[coefficient, *map(self._row, atoms)] for atoms, coefficient in dim.terms.items()]
+
+    def decode(self, data: Any) -> Dim:
+        if not isinstance(data, list):
+            return operator.index(data)
+        return sum(
+            product(self._factors[row] for row in rows) * operator.index(c) for c, *rows in data
+        )
+
+    def _row(self, atom: _Atom) -> int:
+        if atom not in self._index:
+            args = [atom.text] if atom.kind == "symbol" else list(map(self.encode, atom.args))
+            self._index[atom] = len(self.rows)
+            self.rows.append([atom.kind, *args])
+        return self._index[atom]
 
 
 def static_size(shape: Shape | None) -> int | None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph.nodes import Inputs, Node, Use, Value, facts_of, file_order
 from graphdbg.graph.patch import Change, Header, Interface, Patch
+
+if TYPE_CHECKING:
+    import networkx
 
 _NO_USES: dict[Use, None] = {}
 
@@ -121,9 +124,15 @@ class Graph:
         roots = [value.producer for value in values if value.producer and value not in stop]
         return producers_first(roots, self._inputs.__getitem__, stop)
 
+    def to_networkx(self) -> networkx.MultiDiGraph:
+        """Vertices are names, of `kind` operator, input, constant or output. Edge keys are slots."""
+        from graphdbg.graph.networks import to_networkx
+
+        return to_networkx(self)
+
     def apply(self, patch: Patch) -> Change:
         """Apply `patch` and drop what it leaves unread, at a cost of its own size."""
-        previous = self._validate(patch)
+        previous = self.validate(patch)
         interface = self.interface if patch.interface else None
         self._do(patch)
         freed = [*previous.values(), *(interface.outputs if interface else ())]
@@ -137,13 +146,6 @@ class Graph:
                 suspects += [value.producer for value in inputs if value and value.producer]
         return Change(patch, dict(reversed(removed.items())), previous, interface)
 
-    def misfit(self, patch: Patch) -> str | None:
-        """How `patch` would change a dtype or a shape, if the facts alone prove that it would."""
-        for use, old in self._validate(patch).items():
-            if old.fact.contradicts((new := patch.shunts[use]).fact):
-                return f"it replaces {old.name}, which is {old.fact}, with {new.fact}"
-        return None
-
     def redo(self, change: Change) -> None:
         self._do(change.patch)
         self._remove(change.removed)
@@ -155,7 +157,7 @@ class Graph:
         self._rewire(change.previous)
         self._remove(change.added)
 
-    def _validate(self, patch: Patch) -> dict[Use, Value]:
+    def validate(self, patch: Patch) -> dict[Use, Value]:
         """What each shunted use reads now. Raises, changing nothing, if the patch does not fit."""
         for tap in patch.taps:
             if tap.producer is None:

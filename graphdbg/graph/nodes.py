@@ -54,9 +54,9 @@ class Value(Expr):
 class Node:
     """One use of an operator.
 
-    `order` is its place in the file, after its producers, and `proto` the message that it was read from, which holds
-    its scope and other metadata. A node that a patch adds takes both from the node it replaces,
-    and builds its name on that node's `stem`.
+    `order` is its place in the file, after its producers, and `proto` the message that it was
+    read from, which holds its scope and other metadata. A node that a patch adds takes both from
+    the node it replaces, and builds its name on that node's `stem`.
     """
 
     __slots__ = ("id", "name", "op", "order", "outputs", "proto", "stem")

@@ -69,6 +69,13 @@ class Patch:
         read += self.interface.outputs if self.interface else ()
         return tuple(dict.fromkeys(value for value in read if value.producer not in self.nodes))
 
+    def misfit(self, previous: Mapping[Use, Value]) -> str | None:
+        """How it changes a dtype or shape, if facts alone prove so, given what its uses read."""
+        for use, old in previous.items():
+            if old.fact.contradicts((new := self.shunts[use]).fact):
+                return f"it replaces {old.name}, which is {old.fact}, with {new.fact}"
+        return None
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -92,3 +99,6 @@ class Change:
         """Each distinct pair of an old value and the new one that took a use of it."""
         shunts = self.patch.shunts
         return tuple(dict.fromkeys((old, shunts[use]) for use, old in self.previous.items()))
+
+    def misfit(self) -> str | None:
+        return self.patch.misfit(self.previous)

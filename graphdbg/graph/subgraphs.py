@@ -25,6 +25,17 @@ def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
             yield from all_nodes(body.node)
 
 
+def all_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
+    """The tensors in the attributes and bodies of `nodes`, at any depth."""
+    for node in all_nodes(nodes):
+        sparse = [s for a in node.attribute for s in (a.sparse_tensor, *a.sparse_tensors)]
+        for body in bodies(node.attribute):
+            yield from body.initializer
+            sparse += body.sparse_initializer
+        yield from (tensor for a in node.attribute for tensor in (a.t, *a.tensors))
+        yield from (tensor for s in sparse for tensor in (s.values, s.indices))
+
+
 def _defined_in(body: onnx.GraphProto) -> set[str]:
     names = {name for node in body.node for name in node.output}
     names.update(info.name for info in body.input)

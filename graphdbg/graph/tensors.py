@@ -63,6 +63,9 @@ class Tensor:
         """From a message that holds its own data."""
 
         def read() -> Array:
+            if proto.data_location == onnx.TensorProto.EXTERNAL:
+                # ONNX would look for the file in the working directory.
+                raise GraphdbgError(f"the data of the constant {proto.name!r} is in another file")
             try:
                 return numpy_helper.to_array(proto)
             except (ValueError, TypeError, KeyError) as error:

@@ -5,10 +5,12 @@ from graphdbg.ops.attention import Attention, RepeatKV, ScaledMaskedSoftmax
 from graphdbg.ops.fused import Fused, fused
 from graphdbg.ops.linear import Linear
 from graphdbg.ops.norms import LayerNorm, RmsNorm
+from graphdbg.ops.quantized import QuantizedReduce
 from graphdbg.ops.reductions import MeanOfSquares
 from graphdbg.ops.rope import ApplyRope, RotateHalf
 
 __all__ = [
     "ApplyRope", "Attention", "Fused", "Gelu", "GeluTanh", "LayerNorm", "Linear", "MeanOfSquares",
-    "RepeatKV", "RmsNorm", "RotateHalf", "ScaledMaskedSoftmax", "Silu", "fused",
+    "QuantizedReduce", "RepeatKV", "RmsNorm", "RotateHalf", "ScaledMaskedSoftmax",
+    "Silu", "fused",
 ]  # fmt: skip

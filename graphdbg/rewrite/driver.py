@@ -117,8 +117,8 @@ class _Run:
 
     def _apply(self, rule: Rule, patch: Patch) -> None:
         try:
+            misfit = patch.misfit(self.graph.validate(patch))
             self._refuse_cycle(patch)
-            misfit = self.graph.misfit(patch)
         except GraphdbgError as error:
             raise self._fault(
                 rule, f"made a patch that does not fit: {error}", Stop.FAULT
@@ -141,7 +141,7 @@ class _Run:
                     touched.append(value.producer)
 
     def _refuse_cycle(self, patch: Patch) -> None:
-        """While `order` never falls along an edge, no path from an earlier node need be searched."""
+        """While `order` never falls along an edge, earlier nodes need not be searched."""
         graph, added = self.graph, patch.nodes
         edges = [(reader, value) for (reader, _), value in patch.shunts.items() if reader]
         readers = {reader for reader, _ in edges}

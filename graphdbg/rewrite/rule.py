@@ -66,11 +66,13 @@ class Rule:
 
     @cached_property
     def pattern(self) -> Pattern | None:
-        return self.term and compile_pattern(self.term, regroup=self.regroup)
+        return compile_pattern(self.term, regroup=self.regroup) if self.term else None
 
     @cached_property
     def _integer_pattern(self) -> Pattern | None:
-        return self.term and compile_pattern(self.term, integers=True, regroup=self.regroup)
+        if self.term is None:
+            return None
+        return compile_pattern(self.term, integers=True, regroup=self.regroup)
 
     def pattern_at(self, node: Node) -> Pattern | None:
         return self._integer_pattern if node.output.dtype.is_int else self.pattern

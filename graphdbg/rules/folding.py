@@ -34,7 +34,7 @@ def known_constant(fact: Fact) -> Value | None:
     """The constant that the fact of an integer or boolean tensor spells out, if it does."""
     if fact.elements is None or fact.dtype.is_float or Sym in map(type, fact.elements):
         return None
-    return constant(Tensor.of(fact.elements, fact.dtype).array.reshape(fact.shape))  # type: ignore[arg-type]
+    return constant(Tensor.of(fact.elements, fact.dtype).array.reshape(fact.shape))
 
 
 @rule(cleanup=True, formula="f(constants)")
@@ -95,7 +95,7 @@ def cse(m: Match) -> Patch:
     if twin is not m.node and (twin not in m.graph or _signature(m.graph, twin) != signature):
         twin = m.memo[signature] = m.node
     m.identify(twin is not m.node, m.node, "has no twin")
-    for ours, theirs in zip(m.inputs, m.graph.inputs_of(twin), strict=True):
+    for ours, theirs in zip(m.inputs, m.inputs_of(twin), strict=True):
         m.identify(ours is theirs or is_same(ours, theirs), m.node, "has no twin")
     m.require(not m.node.op.is_random(facts_of(m.inputs)), m.node, "is random")
     m.require(m.node.op.schema or m.node.op.function, m.node, "is unknown, and may be random")

@@ -87,4 +87,5 @@ def scalar_mul_then_sum(m: Match) -> Expr:
         )
     axes, keepdims = reduced_axes(m, m.output), m.param(m.node, "keepdims")
     total: Expr = op.ReduceSum(m.x, axes=axes, keepdims=keepdims)
-    return total * m.c
+    factor: float = m.c
+    return total * factor

@@ -6,6 +6,7 @@ from graphdbg.rewrite import RuleSet
 from graphdbg.rules import (
     activations,
     attention,
+    axis_moves,
     conv,
     expand,
     folding,
@@ -13,6 +14,7 @@ from graphdbg.rules import (
     merges,
     no_ops,
     norms,
+    quantized,
     reductions,
     rope,
     shapes,
@@ -53,6 +55,7 @@ _FUSIONS = (
     activations.silu,
     activations.gelu,
     activations.gelu_tanh,
+    quantized.quantized_reduce,
     reductions.reduce_reduce,
     reductions.scalar_mul_then_sum,
     reductions.mean_of_squares,
@@ -65,7 +68,7 @@ _FUSIONS = (
     conv.conv_batchnorm,
 )
 
-# These would take slices and scales out of the patterns above, so they get what is left.
+# These would take slices, scales and transposes out of the patterns above, so they go last.
 _LATE = (
     merges.merge_slices,
     conv.conv_mul,
@@ -74,6 +77,8 @@ _LATE = (
     matmul.matmul_scale_pair,
     matmul.flattened_gemm,
     matmul.matmul_add,
+    axis_moves.push_axis_moves,
+    axis_moves.slice_before,
 )
 
 DEFAULT = RuleSet("default", (*CLEANUP.rules, *_FUSIONS, *_LATE))

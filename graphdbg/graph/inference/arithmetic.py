@@ -111,6 +111,7 @@ def _broadcasting(op: Op, inputs: Facts, *operands: Fact) -> Fact:
     "Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax InstanceNormalization "
     "LayerNormalization LeakyRelu Log LogSoftmax Mish Reciprocal Relu Round Selu Sigmoid Sign Sin "
     "Sinh Softmax Softplus Softsign Sqrt Tan Tanh Trilu SimplifiedLayerNormalization "
+    "GroupNormalization MeanVarianceNormalization "
     "com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QuickGelu "
     "com.microsoft.RotaryEmbedding com.microsoft.SkipLayerNormalization "
     "com.microsoft.SkipSimplifiedLayerNormalization"

@@ -1,0 +1,3 @@
+from graphdbg.cli.main import run
+
+run()
