@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from graphdbg.formats.nnef.operands import (
+    Size,
     converted,
     dims_of,
     is_zero,
@@ -73,6 +74,11 @@ def _l1_norm(input: Expr, axes: Sequence[int], bias: float = 0.0, epsilon: float
 @reads("l2_normalization")
 def _l2_norm(input: Expr, axes: Sequence[int], bias: float = 0.0, epsilon: float = 0.0) -> Expr:
     return input / Call("Max", [sqrt(_reduced("ReduceSum", input * input, axes)) + bias, epsilon])
+
+
+@reads("tract_core_topk")
+def _top_k(input: Expr, k: Size, axis: int, largest: bool = True) -> list[Expr]:
+    return list(op.TopK(input, size_tensor([k]), axis=axis, largest=int(largest), outputs=2))
 
 
 @reads("tract_core_cumsum")

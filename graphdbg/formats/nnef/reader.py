@@ -56,7 +56,7 @@ Scope = dict[str, Datum]
 def read(path: Path) -> Graph:
     try:
         archive = open_archive(path)
-        text = _graph_text(archive)
+        text = graph_text(archive)
         return _Reader(parse(text), archive, FREE_STEPS + STEPS_PER_CHARACTER * len(text)).graph()
     except GraphdbgError as error:
         raise GraphdbgError(f"cannot read {path}: {error}") from None
@@ -64,7 +64,7 @@ def read(path: Path) -> Graph:
         raise GraphdbgError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _graph_text(archive: Folder | Tar) -> str:
+def graph_text(archive: Folder | Tar) -> str:
     member = archive.member(archive.graph_file)
     if member is None:
         raise GraphdbgError(f"it holds no {archive.graph_file}")
@@ -100,9 +100,8 @@ class _Reader:
         for name in document.inputs:
             if name not in self.inputs:
                 raise GraphdbgError(f"the input {name!r} is not declared with external(...)")
-        for kind, names in ("input", document.inputs), ("output", document.outputs):
-            if len(set(names)) < len(names):
-                raise GraphdbgError(f"the graph lists an {kind} twice")
+        if len(self.inputs) < len(document.inputs):
+            raise GraphdbgError("the graph lists an input twice")
         if not document.outputs:
             raise GraphdbgError("the graph has no outputs")
         outputs = [self._output(name, scope) for name in document.outputs]
@@ -110,12 +109,19 @@ class _Reader:
         live = producers_first([v.producer for v in outputs if v.producer], made.__getitem__)
         header = Header(
             tuple(self.inputs[name] for name in document.inputs),
-            tuple(map(Port, document.outputs)),
+            tuple(self._ports()),
             {"": DEFAULT_OPSET} | {node.op.domain: node.op.version for node in live},
             document.name,
             files=tuple(self.archive.files),
         )
         return Graph(header, {node: made[node] for node in live}, outputs)
+
+    def _ports(self) -> Iterator[Port]:
+        """tract lists an output twice where two were equal, and ONNX wants a name for each."""
+        seen: set[str] = set()
+        for name in self.document.outputs:
+            yield Port(self.value_names.fresh(name) if name in seen else name)
+            seen.add(name)
 
     def _output(self, name: str, scope: Scope) -> Value:
         if name not in scope:

@@ -19,12 +19,15 @@ from graphdbg.graph import DType, Expr, constant, op, sqrt
 from graphdbg.graph.expr import Call
 from graphdbg.graph.params import from_front
 from graphdbg.ops import Gelu, GeluTanh, LayerNorm
+from graphdbg.ops.reductions import widened
 
 _BINARY = ARITHMETIC | COMPARISONS
 
 
 @spells(*UNARY)
 def _unary(site: Site) -> Spelling:
+    if site.op.type == "Erf" and site.x.dtype == DType.F64:
+        raise Unwritable("tract has no Erf in float64")
     return nnef(UNARY[site.op.type], site.x)
 
 
@@ -140,12 +143,12 @@ def _instance_norm(site: Site) -> Spelling:
 
 @spells("LRN")
 def _local_response(site: Site) -> Spelling:
-    x, attrs, channels = site.x, site.op.attrs, site.shape[1]
+    x, attrs, channels = widened(site.x), site.op.attrs, site.shape[1]
     size = attrs["size"]
     squares = op.Pad(x * x, pads=[(size - 1) // 2, size // 2], axes=[1])
     total: Expr = op.Sum(*(squares[:, first : first + channels] for first in range(size)))
     divisor: Expr = (total * (attrs["alpha"] / size) + attrs["bias"]) ** attrs["beta"]
-    return x / divisor
+    return (x / divisor).cast(site.x.dtype)
 
 
 def _scale_and_zero(site: Site) -> tuple[Expr, Expr]:

@@ -129,8 +129,11 @@ def _pad(site: Site) -> Spelling:
     if DType.F32.round(fill) != fill:
         raise Unwritable(f"tract would take its value, {fill}, as a float32")
     cuts = [slice(max(-before, 0) or None, min(after, 0) or None) for before, after in padding]
+    kept = site.x[tuple(cuts)]
+    if not kept.fact.size:
+        raise Unwritable("it keeps nothing of its input")
     padding = [(max(before, 0), max(after, 0)) for before, after in padding]
-    return nnef("pad", site.x[tuple(cuts)], padding=padding, border=BORDERS[mode], value=fill)
+    return nnef("pad", kept, padding=padding, border=BORDERS[mode], value=fill)
 
 
 def _indices(site: Site) -> Expr:
@@ -162,16 +165,23 @@ def _gather_nd(site: Site) -> Spelling:
     )
 
 
+def _scatter_reduction(site: Site) -> str:
+    reduction: str = site.param("reduction", "none")
+    if reduction not in ("none", "add", "mul", "min", "max"):
+        raise Unwritable(f"the reduction {reduction!r} is not supported")
+    return reduction
+
+
 @spells("Scatter ScatterElements")
 def _scatter_elements(site: Site) -> Spelling:
-    operands, reduction = (site.x, _indices(site), site.inputs[2]), site.param("reduction", "none")
+    operands, reduction = (site.x, _indices(site), site.inputs[2]), _scatter_reduction(site)
     return nnef("tract_core_scatter_elements", *operands, axis=site.axis, reduction=reduction)
 
 
 @spells("ScatterND")
 def _scatter_nd(site: Site) -> Spelling:
     operands = site.x, _index_tuples(site, 0), site.inputs[2]
-    return nnef("tract_core_scatter_nd", *operands, reduction=site.param("reduction", "none"))
+    return nnef("tract_core_scatter_nd", *operands, reduction=_scatter_reduction(site))
 
 
 @spells("Trilu")

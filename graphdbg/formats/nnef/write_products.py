@@ -12,6 +12,8 @@ from graphdbg.graph.expr import Call
 
 
 def _reduced(site: Site, name: str, axes: Sequence[int]) -> Spelling:
+    if not site.x.fact.size:
+        raise Unwritable("it reduces an empty tensor")
     reduced = nnef(name, site.x, axes=axes)
     return reduced if site.op.attrs["keepdims"] else nnef("squeeze", reduced, axes=axes)
 
@@ -70,6 +72,8 @@ def _matmul(site: Site) -> Spelling:
 @spells("Gemm")
 def _gemm(site: Site) -> Spelling:
     attrs, (a, b, *bias) = site.op.attrs, site.operands
+    if a.rank != 2 or b.rank != 2:
+        raise Unwritable("only a product of two matrices is supported")
 
     def scaled(x: Expr, factor: float) -> Expr:
         return x if factor == 1 else x * factor
