@@ -83,8 +83,10 @@ def _table(report: Report) -> Iterator[Line]:
 
 def _counts(results: Iterable[StepResult]) -> str:
     counts = count_verdicts(results)
-    if len(counts) == 1:
-        return next(iter(counts))
+    return next(iter(counts)) if len(counts) == 1 else _tally(counts)
+
+
+def _tally(counts: dict[Verdict, int]) -> str:
     return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
 
 
@@ -138,7 +140,8 @@ def _closing(report: Report) -> Iterator[Line]:
     outputs, counts = report.outputs, report.counts
     if report.failure:
         inputs = "your inputs" if report.has_given_inputs else "any generated input"
-        yield _marked(Verdict.UNCHECKED, f"The model as loaded does not run on {inputs}")
+        stop = f"fails on {inputs}" if report.failure.is_fault else "cannot be run to its end here"
+        yield _marked(Verdict.UNCHECKED, f"The model as loaded {stop}")
         yield _detail("cause", str(report.failure))
     if unchecked := [result for result in report.results if result.verdict is Verdict.UNCHECKED]:
         first = unchecked[0]
@@ -148,7 +151,12 @@ def _closing(report: Report) -> Iterator[Line]:
             yield _detail("cause", first.reason or "")
     if report.first_bad is not None:
         later = sum(count for verdict, count in counts.items() if verdict.is_bad) - 1
-        yield [(f"{counted(later, 'later step')} bad. {_about_outputs(outputs)}.", "")]
+        others = (
+            f"{counted(later, 'later step is', 'later steps are')} bad too"
+            if later
+            else "No other step is bad"
+        )
+        yield [(f"{others}. {_about_outputs(outputs)}.", "")]
         hint = (
             f"`show --step {report.first_bad}` draws the step, and `repro -o DIR` writes it alone."
         )
@@ -157,9 +165,7 @@ def _closing(report: Report) -> Iterator[Line]:
         yield _marked(outputs.verdict, f"No single step is bad. {_about_outputs(outputs)}")
         yield from (_detail(k, text) for k, text in _evidence(report, outputs).items() if text)
     elif report.exit_code == 0:
-        steps = (
-            f"Every step is good: {_counts(report.results)}" if counts else "Nothing was changed"
-        )
+        steps = f"Every step is good: {_tally(counts)}" if counts else "Nothing was changed"
         yield [*_marked(Verdict.SAME, f"{steps}."), (f" {_about_outputs(outputs)}.", "")]
 
 

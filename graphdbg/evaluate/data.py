@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from graphdbg.formats.sequences import TensorList
-from graphdbg.graph import DType, Fact
+from graphdbg.graph import DType, Fact, Tensor
 
 
 def type_of(data: Any, sized: bool = False) -> onnx.TypeProto:
@@ -18,10 +17,12 @@ def type_of(data: Any, sized: bool = False) -> onnx.TypeProto:
         shape = data.shape if sized else [None] * data.ndim
         return helper.make_tensor_type_proto(DType.of(data.dtype), shape)
     if isinstance(data, dict):
-        key, entry = (DType.of(np.asarray(part).dtype) for part in next(iter(data.items())))
+        key, entry = (Tensor.of(part).dtype for part in next(iter(data.items()), (0, 0.0)))
         entries = helper.make_tensor_type_proto(DType.F32 if entry.is_float else entry, [])
         return helper.make_map_type_proto(key, entries)
-    dtype = data.dtype if isinstance(data, TensorList) else DType.of(data[0].dtype)
+    if data and isinstance(data[0], dict):
+        return helper.make_sequence_type_proto(type_of(data[0]))
+    dtype = DType.of(data[0].dtype) if data else getattr(data, "dtype", DType.F32)
     return helper.make_sequence_type_proto(helper.make_tensor_type_proto(dtype, None))
 
 

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdbg.errors import GraphdbgError
-from graphdbg.evaluate.data import bytes_in, describe
+from graphdbg.evaluate import limits
+from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.failures import Failure, NodeError, OverLimit
 from graphdbg.evaluate.kernels import run_node
 from graphdbg.graph import Array, Change, Graph, Inputs, Node, Tensor, Value
@@ -45,7 +46,7 @@ class Runner:
         self._constants: dict[Tensor, Row] = {}
         self._remembered: dict[Hashable, list[Row]] = {}
         self._draws: dict[Node, list[Row]] = {}
-        self._endless: dict[Node, list[Failure]] = {}
+        self._endless: dict[Node, Failure] = {}
 
     def constant(self, tensor: Tensor) -> Row:
         row = self._constants.get(tensor)
@@ -73,34 +74,34 @@ class Runner:
 
     def _run_rows(self, node: Node, rows: list[Row]) -> list[Row]:
         done: dict[tuple[int, ...], Sequence[Any]] = {}
-        columns = []
+        columns, made = [], 0
         for operands in zip(*rows, strict=True) if rows else [()] * self.width:
             key = tuple(map(id, operands))
             if key not in done:
-                done[key] = self._run_once(node, operands)
+                done[key] = self._run_once(node, operands, made > limits.LARGEST_ROW_BYTES)
+                made += bytes_in(done[key][0])
             columns.append(done[key])
         return [self._share(row) for row in zip(*columns, strict=True)]
 
-    def _run_once(self, node: Node, operands: Row) -> Sequence[Any]:
-        count = len(node.outputs)
+    def _run_once(self, node: Node, operands: Row, is_full: bool) -> Sequence[Any]:
+        count = wanted = len(node.outputs)
         for operand in operands:
             if type(operand) is Failure:
                 return [operand] * count
+        if is_full:
+            return [Failure.of(node, operands, limits.too_many_probes())] * count
         if node in self._endless:
-            return self._endless[node]
+            return [self._endless[node]] * count
         # An output that is asked for can change what a kernel does, as in BatchNormalization.
-        wanted = count
         while wanted > 1 and not node.outputs[wanted - 1].name:
             wanted -= 1
         try:
             return run_node(node.op, operands, wanted, self.backend) + [None] * (count - wanted)
         except NodeError as error:
-            given = tuple(describe(operand) for operand in operands if operand is not None)
-            shapes = tuple(x.shape for x in operands if isinstance(x, np.ndarray))
-            failures = [Failure(node, given, shapes, type(error), str(error))] * count
-            if isinstance(error, OverLimit) and (node.op.has_bodies or node.op.function):
-                self._endless[node] = failures
-            return failures
+            failure = Failure.of(node, operands, error)
+        if failure.kind is OverLimit and (node.op.has_bodies or node.op.function):
+            self._endless[node] = failure
+        return [failure] * count
 
     def _share(self, row: Row) -> Row:
         """The one row with these contents, if they are small integers; or else `row` itself."""
@@ -130,6 +131,7 @@ class Evaluation:
         self._rows: OrderedDict[Value, Row] = OrderedDict()
         self._sizes: dict[Value, int] = {}
         self._bytes = 0
+        self._ran: set[Node] = set()
 
     def row(self, value: Value) -> Row:
         if value in self._rows:
@@ -154,6 +156,7 @@ class Evaluation:
         for done, node in enumerate(nodes):
             progress("Running the model", done, len(nodes))
             inputs = self.inputs_of(node)
+            self._ran.add(node)
             for value, row in zip(node.outputs, self.runner.run(node, inputs, row_of), strict=True):
                 if value in awaited:
                     held[value] = row
@@ -166,18 +169,14 @@ class Evaluation:
 
     def follow(self, graph: Graph, changes: Iterable[Change]) -> None:
         """Drop what went stale when `changes` were applied to `graph`, or undone."""
-        stale: set[Node] = set()
+        stale: list[Node | None] = []
         for change in changes:
-            stale.update(
-                change.added, change.removed, [node for node, _ in change.previous if node]
-            )
-        waiting = list(stale)
-        while waiting:
-            outputs = waiting.pop().outputs
-            self._forget(outputs)
-            readers = {node for value in outputs for node in graph.consumers(value)} - stale
-            stale |= readers
-            waiting += readers
+            stale += [*change.added, *change.removed, *(node for node, _ in change.previous)]
+        while stale:
+            if (node := stale.pop()) and node in self._ran:
+                self._ran.remove(node)
+                self._forget(node.outputs)
+                stale += [reader for value in node.outputs for reader, _ in graph.uses(value)]
 
     def clear(self) -> None:
         self._forget(list(self._rows))

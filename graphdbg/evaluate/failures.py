@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import onnx
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.evaluate.data import describe
 from graphdbg.graph import Node
 
 
@@ -32,6 +34,12 @@ class Failure:
     shapes: tuple[tuple[int, ...], ...]
     kind: type[NodeError]
     message: str
+
+    @staticmethod
+    def of(node: Node, operands: Sequence[Any], error: NodeError) -> Failure:
+        inputs = tuple(describe(data) for data in operands if data is not None)
+        shapes = tuple(data.shape for data in operands if hasattr(data, "shape"))
+        return Failure(node, inputs, shapes, type(error), str(error))
 
     def __str__(self) -> str:
         given = f" on {', '.join(self.inputs)}" if self.inputs else ""

@@ -24,6 +24,7 @@ _SEQUENCE_LENGTH = 3
 _MASKED = -10_000.0
 _SAMPLE_RATE = 16_000
 _MOST_AXES = 64
+_MOST_SIZES = 8
 
 
 class TooLarge(GraphdbgError):
@@ -158,6 +159,11 @@ class _Filler:
                 return (2, 3, 1)[self.family.variant]
             case Kind.OFFSET:
                 return 0
+        # A few integers may be sizes, which must stay small.
+        extreme = self.family.floats is not _STANDARD_NORMAL and math.prod(shape) > _MOST_SIZES
+        if extreme and dtype.is_int:
+            limits = np.iinfo(dtype.numpy)
+            return np.clip(self.family.floats(rng, shape).round(), limits.min, limits.max)
         return _integers(rng, dtype, shape)
 
     def _mask(self, shape: tuple[int, ...]) -> Array:

@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphdbg.errors import GraphdbgError, unknown_name
+from graphdbg.evaluate.compare import identical
 from graphdbg.evaluate.data import fact_of, type_of
-from graphdbg.evaluate.failures import NodeError, Unsupported
-from graphdbg.evaluate.limits import refuse_hazards
+from graphdbg.evaluate.failures import NodeError, OverLimit, Unsupported
+from graphdbg.evaluate.limits import refuse_endless_calls, refuse_hazards
 from graphdbg.graph import Array, Inputs, Node, Op, Value
 from graphdbg.graph.builder import Builder
 from graphdbg.graph.functions import inline
@@ -40,6 +41,7 @@ def run_node(
     key = op, outputs, backend, *types
     kernel = _kernels.get(key)
     if kernel is None:
+        refuse_endless_calls(op)
         kernel = (_Body if op.function else _Primitive)(op, inputs, outputs, backend)
         if len(_kernels) >= _MOST_KERNELS:
             _kernels.clear()
@@ -61,15 +63,22 @@ class _Primitive:
         first = "numpy" if _is_weak_in_onnxruntime(op) else backend
         self.backends = sorted(BACKENDS, key=lambda name: name != first)
         self.loaded: dict[Hashable, _Kernel | NodeError] = {}
+        self.refused: tuple[Sequence[Any], str] | None = None
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         refuse_hazards(self.op, inputs, self.outputs)
+        if self.refused and all(map(identical, self.refused[0], inputs)):
+            raise OverLimit(self.refused[1])
         gaps = []
         for backend in self.backends:
             try:
                 return self._kernel(backend, inputs)(inputs)
             except Unsupported as gap:
                 gaps.append(str(gap))
+            except OverLimit as error:
+                # Folding, a diff and a check would each wait for the same endless Loop.
+                self.refused = inputs, str(error)
+                raise
         raise Unsupported(gaps[0])
 
     def _kernel(self, backend: str, inputs: Sequence[Any]) -> _Kernel:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,15 @@ import numpy as np
 from graphdbg.evaluate.failures import NodeError, OverLimit
 from graphdbg.graph import Fact, Op, Tensor
 from graphdbg.graph.inference import infer
+from graphdbg.graph.operators import Function
+from graphdbg.graph.protos import callee_id
+from graphdbg.graph.subgraphs import all_nodes
 
 LARGEST_TENSOR_BYTES = 4 << 30
 LARGEST_PROBE_BYTES = 1 << 30
+# Once a value has this size on the probes so far, it is not computed on the others.
+LARGEST_ROW_BYTES = 2 << 30
+MOST_NODES_IN_A_CALL = 1_000_000
 # For one If, Loop or Scan, with all that its bodies do.
 LONGEST_BODY_SECONDS = 10.0
 LARGEST_BODY_BYTES = 2 << 30
@@ -68,6 +75,27 @@ def _refuse_large_results(op: Op, inputs: Sequence[Any], outputs: int) -> None:
                 f"its result, {fact}, needs {size_text(needed)}; "
                 f"the limit for one tensor is {size_text(LARGEST_TENSOR_BYTES)}"
             )
+
+
+def refuse_endless_calls(op: Op) -> None:
+    """Functions that each call the next twice unfold to more nodes than could ever run."""
+    functions = [*filter(None, [op.function]), *op.callees.values()]
+    if sum(map(_unfolded_size, functions)) > MOST_NODES_IN_A_CALL:
+        raise OverLimit(
+            f"its calls unfold to more than the limit of {MOST_NODES_IN_A_CALL:,} nodes"
+        )
+
+
+@lru_cache(maxsize=4096)
+def _unfolded_size(function: Function) -> int:
+    called = (function.callees.get(callee_id(node)) for node in all_nodes(function.proto.node))
+    return sum(_unfolded_size(callee) if callee else 1 for callee in called)
+
+
+def too_many_probes() -> OverLimit:
+    return OverLimit(
+        f"on the earlier probes it reached the limit of {size_text(LARGEST_ROW_BYTES)}"
+    )
 
 
 def too_long() -> OverLimit:

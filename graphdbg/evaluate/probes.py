@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from graphdbg.evaluate.compare import identical
+from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.evaluator import Evaluation, Feeds
 from graphdbg.evaluate.failures import Failure
 from graphdbg.evaluate.generator import FAMILIES, LARGER, NORMAL, SIZE_ONE, TooLarge, generate
+from graphdbg.evaluate.limits import LARGEST_PROBE_BYTES
 from graphdbg.evaluate.roles import roles_of
 from graphdbg.evaluate.search import Search
 from graphdbg.evaluate.sizes import Axes, Plan
@@ -83,13 +85,17 @@ class Baseline:
 
     def _run(self, plan: Plan, larger: Plan) -> None:
         self.probes = [] if self._given is None else [Probe(GIVEN, self._given)]
+        made = 0
         try:
             for family in FAMILIES:
                 if family is SIZE_ONE and not self._axes.open_symbols(plan):
                     continue
+                if made > LARGEST_PROBE_BYTES:
+                    break
                 feeds = generate(self._axes, larger if family is LARGER else plan, family)
                 if not any(_are_equal(feeds, probe.feeds) for probe in self.probes):
                     self.probes.append(Probe(family.name, feeds, family.ordinary))
+                    made += sum(map(bytes_in, feeds.values()))
         except TooLarge:
             if not self.probes:
                 raise

@@ -37,6 +37,10 @@ class Verdict(StrEnum):
     def severity(self) -> int:
         return _SEVERITIES[self]
 
+    @property
+    def glyph(self) -> str:
+        return "✓≈?✗!"[self.severity]
+
 
 _SEVERITIES = {verdict: rank for rank, verdict in enumerate(Verdict)}
 

@@ -132,7 +132,8 @@ def _copy(
     outputs: Sequence[Value],
 ) -> Graph:
     """`nodes` anew, reading `inputs`, and with nothing that the model declared about them."""
-    copies, wiring = dict(inputs), {}
+    copies = dict(inputs)
+    wiring: dict[Node, Inputs] = {}
 
     def copy_of(value: Value) -> Value:
         if value not in copies:

@@ -10,8 +10,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.evaluator import Evaluation, Feeds
-from graphdbg.evaluate.failures import Failure
+from graphdbg.evaluate.failures import Failure, OverLimit
 from graphdbg.evaluate.generator import Family, generate
 from graphdbg.evaluate.sizes import Axes, Plan, element_fact, size_of
 from graphdbg.graph import Dim, Graph, Sym, symbol
@@ -19,7 +20,8 @@ from graphdbg.graph.dims import symbols_in
 from graphdbg.progress import Progress
 
 _MOST_TRIALS = 250
-_MOST_NODES_RUN = 100_000
+# Work is counted in bytes made, not in seconds, so that every machine finds the same sizes.
+_MOST_WORK, _WORK_PER_NODE = 4 << 30, 1 << 14
 _MOST_TRIAL_ELEMENTS = 1 << 22
 
 # Strides, patches and windows ask for round sizes, or for a least one.
@@ -33,19 +35,19 @@ class Search:
     def __init__(self, graph: Graph, axes: Axes, given: Feeds | None, progress: Progress) -> None:
         self.graph, self.axes, self.given, self.progress = graph, axes, given, progress
         self.nodes = graph.cone(graph.outputs)
-        self._trials = self._nodes_run = 0
+        self._trials = self._work = 0
 
     def improve(self, plan: Plan, family: Family) -> Plan:
         """The plan that gets furthest, which is `plan` itself if none gets further."""
-        reached, failure = self._trial(plan, family)
+        reached, failure = self._trial(plan, family, 0)
         while failure:
             for move in self._moves(plan, family, failure):
-                if self._trials >= _MOST_TRIALS or self._nodes_run >= _MOST_NODES_RUN:
+                if self._trials >= _MOST_TRIALS or self._work >= _MOST_WORK:
                     return plan
-                if (
-                    self._is_small(move, family)
-                    and (trial := self._trial(move, family))[0] > reached
-                ):
+                if not self._is_small(move, family):
+                    continue
+                trial = self._trial(move, family, reached)
+                if trial[0] > reached:
                     plan, (reached, failure) = move, trial
                     break
             else:
@@ -58,16 +60,23 @@ class Search:
         elements = sum(math.prod(size_of(dim, sizes) for dim in shape) for shape in shapes)
         return elements <= _MOST_TRIAL_ELEMENTS
 
-    def _trial(self, plan: Plan, family: Family) -> tuple[int, Failure | None]:
-        """How many nodes run before one is at fault, and its failure."""
+    def _trial(self, plan: Plan, family: Family, best: int) -> tuple[int, Failure | None]:
+        """How many nodes run before one is at fault, and its failure.
+
+        A trial that grows costly before it is past the `best` one so far is given up.
+        """
         self._trials += 1
         self.progress("Looking for input sizes that the model takes", self._trials, None)
         evaluation = Evaluation(self.graph.inputs_of, [generate(self.axes, plan, family)])
+        allowed = self._work + _MOST_WORK // 8
         for reached, node in enumerate(self.nodes):
-            self._nodes_run += 1
             (result,) = evaluation.row(node.output)
+            self._work += _WORK_PER_NODE + bytes_in(result)
             if isinstance(result, Failure) and result.is_fault:
                 return reached, result
+            too_large = isinstance(result, Failure) and result.kind is OverLimit
+            if best and reached <= best and (too_large or self._work > allowed):
+                return 0, None
         return len(self.nodes), None
 
     def _moves(self, plan: Plan, family: Family, failure: Failure) -> Iterator[Plan]:

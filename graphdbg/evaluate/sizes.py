@@ -62,9 +62,9 @@ def formula_of(name: str) -> Dim | None:
 
 
 def input_symbols(graph: Graph) -> list[str]:
-    """The named sizes of the inputs, in order of appearance."""
+    """The named sizes of the inputs, then any more that those are formulas of."""
     dims = [dim for value in graph.inputs for dim in element_fact(value).shape or ()]
-    return _symbols(dim for dim in dims if is_known(dim))
+    return _symbols([*dims, *filter(None, map(formula_of, _symbols(dims)))])
 
 
 def _symbols(dims: Iterable[Dim]) -> list[str]:
@@ -76,8 +76,7 @@ class Axes:
 
     def __init__(self, graph: Graph, roles: Mapping[Value, Role], dims: Mapping[str, int]) -> None:
         self.roles, self.pinned = roles, dict(dims)
-        named = input_symbols(graph)
-        known = {*named, *_symbols(filter(None, map(formula_of, named)))}
+        known = input_symbols(graph)
         for name, size in dims.items():
             if name not in known:
                 raise unknown_name("symbol", name, known)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import lzma
 import math
 import re
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,7 +30,8 @@ LARGEST_UNPACKED_BYTES = 4 << 30
 
 _DAMAGE = (
     ValueError, TypeError, KeyError, EOFError, OverflowError, RecursionError, MemoryError,
-    NotImplementedError, DecodeError, zipfile.BadZipFile, zlib.error,
+    NotImplementedError, DecodeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError,
+    SyntaxError, lzma.LZMAError,
 )  # fmt: skip
 
 _SAFETENSORS_DTYPES = {"F8_E4M3": DType.F8E4M3FN, "F8_E5M2": DType.F8E5M2}

@@ -233,3 +233,14 @@ def test_a_real_export_that_fails_on_its_own_inputs_is_named():
     report = check(Trace(load_onnx(path)), tensors_beside(path, "inputs"))
     assert report.exit_code == 3
     assert report.failure.node.op.type == "RotaryEmbedding"
+
+
+def test_a_value_too_large_for_all_probes_is_checked_on_the_first(monkeypatch):
+    monkeypatch.setattr(limits, "LARGEST_ROW_BYTES", 10)
+    assert judged(x + 1, x + 2).exposed_by == ("normal",)
+
+
+def test_large_integers_expose_a_narrowing():
+    numbers = value("x", "i64", [4, 8])
+    narrowed = op.Cast(op.Cast(numbers, to="i8"), to="i64")
+    assert judged(narrowed, numbers).exposed_by == ("huge", "positive")

@@ -173,3 +173,27 @@ def test_an_evaluator_follows_a_patch_and_its_undoing():
 def test_a_missing_input_is_named():
     with pytest.raises(GraphdbgError, match="'x'"):
         Evaluator(build(-value("x")), {}).outputs()
+
+
+def test_functions_that_unfold_without_end_are_refused():
+    header = '<domain: "d", opset_import: ["": 20, "d": 1]>'
+    levels = [
+        f"{header} f{n} (a) => (c) {{ b = d.f{n + 1} (a) c = d.f{n + 1} (b) }}" for n in range(40)
+    ]
+    last = f"{header} f40 (a) => (c) {{ c = Neg (a) }}"
+    graph = parsed(
+        " ".join(["g (float[2] x) => (float[2] y) { y = d.f0 (x) }", *levels, last]), d=1
+    )
+    with pytest.raises(OverLimit, match="unfold"):
+        Evaluator(graph, {"x": X[0, :2]}).outputs()
+
+
+def test_a_sequence_of_maps_comes_out():
+    graph = parsed(
+        """g (float[3,2] x) => (seq(map(int64, float)) y) {
+            y = ai.onnx.ml.ZipMap <classlabels_int64s = [4, 7]> (x)
+        }""",
+        ai_onnx_ml=1,
+    )
+    feeds = {"x": X[:, :2].copy()}
+    assert Evaluator(graph, feeds).outputs() == run_in_onnxruntime(graph, feeds)
