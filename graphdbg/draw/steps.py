@@ -1,0 +1,144 @@
+"""Before and After: what differs between two steps of a trace, with its neighbours."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from graphdbg.draw.cards import own_wire
+from graphdbg.draw.diagram import Detail, Diagram, Key, Status
+from graphdbg.draw.excerpt import (
+    MOST_NODES,
+    MOST_READERS,
+    add_readers_summary,
+    drawing_order,
+    excerpt,
+    neighbours,
+    reader_key,
+    split_off_excess,
+    thin_out,
+)
+from graphdbg.draw.layout import lay_out
+from graphdbg.draw.picture import Picture
+from graphdbg.graph import Change, Graph, Inputs, Node, Value
+from graphdbg.trace import Cursor
+
+
+class StepScene(NamedTuple):
+    """Two pictures of one size. What survives has the same place in both."""
+
+    before: Picture
+    after: Picture
+
+
+def step_scene(
+    cursor: Cursor,
+    index: int,
+    *,
+    since: int | None = None,
+    radius: int = 1,
+    detail: Detail | None = None,
+    width: int | None = None,
+) -> StepScene:
+    """Step `index`, or all that changed `since` another step. The cursor ends at `index`."""
+    panes = step_diagrams(cursor, index, since=since, radius=radius)
+    return StepScene(*lay_out(panes, detail, width))
+
+
+def step_diagrams(
+    cursor: Cursor, index: int, *, since: int | None = None, radius: int = 1
+) -> tuple[Diagram, Diagram]:
+    trace = cursor.trace
+    since = trace.step(index).index - 1 if since is None else trace.resolve(since)
+    low, high = sorted((since, trace.resolve(index)))
+    changes = [step.change for step in trace.steps[low:high]]
+    old = _operands(cursor.seek(since), changes)
+    new = _operands(cursor.seek(index), changes)
+    difference = _Difference(old, new)
+
+    # Both panes show the same survivors, so each needs to know the other's neighbours first.
+    difference.add_context(cursor.graph, Status.ADDED, radius)
+    difference.add_context(cursor.seek(since), Status.REMOVED, radius)
+    before = difference.diagram(cursor.graph, Status.REMOVED)
+    return before, difference.diagram(cursor.seek(index), Status.ADDED)
+
+
+def _operands(graph: Graph, changes: list[Change]) -> dict[Key, Inputs]:
+    """What each thing that the changes touch reads in `graph`, if it is there."""
+    operands: dict[Key, Inputs] = {}
+    for change in changes:
+        moved = [node for node, _ in change.previous if node]
+        for node in (*change.removed, *change.added, *moved):
+            if node in graph:
+                operands[node] = graph.inputs_of(node)
+    uses = {use for change in changes for use in change.previous if use[0] is None}
+    if any(change.previous_interface for change in changes):
+        operands |= dict.fromkeys(graph.inputs, ())
+        uses = {(None, slot) for slot in range(len(graph.outputs))}
+    return operands | {reader_key(graph, use): (graph.value_at(use),) for use in uses}
+
+
+class _Difference:
+    """Chooses what to draw. A pane goes by the status of what only it has: REMOVED or ADDED."""
+
+    def __init__(self, old: dict[Key, Inputs], new: dict[Key, Inputs]) -> None:
+        self.operands = {Status.REMOVED: old, Status.ADDED: new}
+        self.statuses: dict[Key, Status] = {}
+        self.hidden: dict[Status, list[Node]] = {}
+        for status, keys in (
+            (Status.REMOVED, old.keys() - new.keys()),
+            (Status.ADDED, new.keys() - old.keys()),
+        ):
+            nodes = {key for key in keys if isinstance(key, Node)}
+            drawn, self.hidden[status] = split_off_excess(nodes)
+            self.statuses |= dict.fromkeys([*drawn, *(keys - nodes)], status)
+        self.moved: dict[Key, list[int]] = {}
+        self.left_out: dict[Status, Counter[Value]] = defaultdict(Counter)
+        self._choose_survivors(old, new)
+
+    def _choose_survivors(self, old: dict[Key, Inputs], new: dict[Key, Inputs]) -> None:
+        """A few of the readers of each value that was replaced."""
+        readers: Counter[Value | None] = Counter()
+        survivors = [key for key in old if key in new and old[key] != new[key]]
+        # From the end, since the last nodes of a large patch are those that are drawn.
+        for key in sorted(survivors, key=drawing_order, reverse=True):
+            pairs = enumerate(zip(old[key], new[key], strict=True))
+            moved = {slot: (was, now) for slot, (was, now) in pairs if was is not now}
+            replaced = next(iter(moved.values()))[0]
+            readers[replaced] += 1
+            if readers[replaced] <= MOST_READERS and len(self.moved) < MOST_NODES // 2:
+                self.moved[key] = list(moved)
+                relabelled = any(v and v.const for pair in moved.values() for v in pair)
+                self.statuses[key] = Status.CHANGED if relabelled else Status.CONTEXT
+                continue
+            for pair in moved.values():
+                for status, value in zip(self.operands, pair, strict=True):
+                    if value and not value.const:
+                        self.left_out[status][value] += 1
+
+    def add_context(self, graph: Graph, pane: Status, radius: int) -> None:
+        statuses, operands = self.statuses, self.operands[pane]
+        core = [key for key, status in statuses.items() if status is pane]
+        # Where a moved edge comes from is part of the step, whatever the radius.
+        values = [operands[key][slot] for key, slots in self.moved.items() for slot in slots]
+        ends = [own_wire(value)[0] for value in values if value and not value.const][:MOST_NODES]
+        if not any(status in self.operands for status in statuses.values()):
+            core = [key for key, status in statuses.items() if status is Status.CHANGED]
+        near = [*ends, *neighbours(graph, sorted(core, key=drawing_order), min(radius, 1))]
+        near += neighbours(graph, [*near, *self.moved], radius - 1)
+        for key in near:
+            statuses.setdefault(key, Status.CONTEXT)
+
+    def diagram(self, graph: Graph, pane: Status) -> Diagram:
+        diagram = excerpt(graph, self.statuses, self.hidden[pane], pane)
+        for key, slots in self.moved.items():
+            wired = [slot for slot, v in enumerate(self.operands[pane][key]) if v and not v.const]
+            moved = set(slots)
+            diagram[key].rewired = frozenset(i for i, slot in enumerate(wired) if slot in moved)
+        for value, count in self.left_out[pane].items():
+            wire = own_wire(value)
+            if wire[0] in diagram and diagram[wire[0]].status is Status.CONTEXT:
+                add_readers_summary(diagram, wire, count)
+        for card in diagram.values():
+            thin_out(card)
+        return diagram
