@@ -19,6 +19,7 @@ from graphdbg.graph.params import (
 
 _ALONG_ONE_AXIS = {
     "Concat": "joins along",
+    "CumProd": "multiplies along",
     "CumSum": "sums along",
     "GatherElements": "picks along",
     "Hardmax": "compares along",

@@ -81,6 +81,9 @@ class Site:
     def blocked(self, reason: str) -> Blocked:
         return Blocked(f"{self.op.type} {reason}")
 
+    def takes_one(self, slot: int) -> Blocked:
+        return self.blocked(f"takes one {self.input_name(slot)} for all callers")
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Turn what is not known about this node into a reason."""

@@ -51,7 +51,7 @@ def _with_batch_axis(
     operands = []
     for slot, (twin, term) in enumerate(zip(twins, answer.inputs, strict=True)):
         if batched[slot] and term is None:
-            raise site.blocked(f"takes one {site.input_name(slot)} for all callers")
+            raise site.takes_one(slot)
         operands.append(Arranged(twin, (BATCH,) * batched[slot] + (term or ())) if twin else None)
     new = Rearranged(site, answer, (BATCH, *answer.labels), tuple(operands), callers)
     rewrite = answer.batch or answer.rewrite

@@ -82,6 +82,22 @@ def _matmul_integer(site: Site) -> Answer:
     return replace(answer, inputs=inputs, rewrite=None, batch=batch)
 
 
+@answers("QLinearMatMul")
+def _quantized_matmul(site: Site) -> Answer:
+    if site.rank(0) < 2 or site.rank(3) != 2 or site.shape(1) not in ((), (1,)):
+        raise site.blocked("says how its axes correspond only for one scale and one matrix")
+    x = plain(site.rank())
+    k, n = x[-1], len(x)
+
+    def batch(new: Rearranged) -> list[Arranged]:
+        if new.is_batched(3):
+            raise site.takes_one(3)
+        return [Arranged(site.again(new.exprs)[0], (BATCH, *x[:-1], n))]
+
+    inputs = input_terms(site, x, None, None, (k, n))
+    return Answer(inputs, ((*x[:-1], n),), {k: _CONTRACTS}, sized=[n], batch=batch)
+
+
 @answers("Gemm")
 def _gemm(site: Site) -> Answer:
     m, k, n = plain(3)

@@ -19,7 +19,9 @@ from graphdbg.graph.expr import Call, Pick
 from graphdbg.graph.nodes import file_order
 
 # Each move searches on its own, so without a limit many moves would cost the square of the graph.
-FURTHEST = 256
+FURTHEST = 1000
+# A push that has had to add this many more moves than it has cancelled is given up.
+_MOST_OWED = 4
 
 
 class Moved:
@@ -92,6 +94,8 @@ class _Push:
 
     def run(self) -> dict[Value, Expr]:
         while self.queue and len(self.done) < FURTHEST:
+            if len(self.added) - len(self.done) > _MOST_OWED:
+                raise self.obstacle or Blocked("the other operands on its way would need moves too")
             _, node = heapq.heappop(self.queue)
             try:
                 self._rewrite(node)
@@ -100,7 +104,7 @@ class _Push:
             if len(self.added) + sum(self.restoring.values()) < len(self.done):
                 changed = [value for value in self.readers if value not in self.unchanged]
                 return {value: self.moved.restored(value) for value in changed}
-        reach = f" within {FURTHEST} nodes" if self.queue else ""
+        reach = f" within {FURTHEST:,} nodes" if self.queue else ""
         raise self.obstacle or Blocked(f"nothing downstream cancels it{reach}")
 
     def _rewrite(self, node: Node) -> None:

@@ -32,10 +32,11 @@ def quantized_reduce(m: Match) -> Expr:
 
 def _with_zero_point(m: Match, node: Node) -> tuple[Value, Value, Value]:
     """The inputs of a QuantizeLinear or DequantizeLinear, which must have one scale and bytes."""
-    x, scale, zero_point = (*m.inputs_of(node), None)[:3]
+    x, scale, *optional = m.inputs_of(node)
     integers = node.output if node is m.node else x
     reason = "is {dtype}, and QuantizedReduce takes int8 or uint8"
     m.require(integers.dtype in (DType.I8, DType.U8), integers, reason, "quantise it to 8 bits")
     reason = "is {shape}, and QuantizedReduce takes one scale for the whole tensor"
     m.require(scale.shape in ((), (1,)), scale, reason, "quantise per tensor")
-    return x, scale, zero_point or constant(np.zeros(scale.shape), integers.dtype)
+    zero = constant(np.zeros(scale.shape), integers.dtype)
+    return x, scale, next(filter(None, optional), zero)
