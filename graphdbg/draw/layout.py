@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from graphdbg.draw.cells import caption
 from graphdbg.draw.columns import thread
-from graphdbg.draw.diagram import Detail, Diagram
+from graphdbg.draw.diagram import Card, Detail, Diagram, Group, Status
 from graphdbg.draw.layering import layers_of
 from graphdbg.draw.picture import Picture
 from graphdbg.draw.routing import route
 from graphdbg.draw.spacing import space
 
 # A larger diagram fits no screen at any level, and is not worth laying out more than once.
-_MOST_CARDS_TO_FIT = 200
+_MOST_CARDS_TO_FIT = 100
+_TERSE_ARGUMENTS = 8
 
 
 def lay_out(
@@ -21,21 +23,43 @@ def lay_out(
 ) -> list[Picture]:
     """A picture of each diagram, all of one size, with equal keys in equal places.
 
-    Given a `width`, it tries to fit: by choosing the `detail` if that is left open, and then by
-    putting fewer boxes side by side.
+    Given a `width`, it tries to fit: by putting fewer boxes side by side and, if `detail` is
+    left open, by showing less.
     """
     if width is None or max(map(len, panes)) > _MOST_CARDS_TO_FIT:
         return _lay_out(panes, Detail.FULL if detail is None else detail, width, None)
-    attempts: list[tuple[Detail, int | None]] = [(Detail.FULL, None)] if detail is None else []
-    detail = Detail.COMPACT if detail is None else detail
     tried = []
-    for level, room in (*attempts, (detail, None), (detail, width), (detail, width // 2)):
-        pictures = _lay_out(panes, level, width, room)
+    for pictures in _attempts(panes, detail, width):
         if pictures[0].width <= width:
             return pictures
         tried.append(pictures)
     # Nothing fits, so it will be scrolled both ways: take the one with least to scroll through.
     return min(tried, key=lambda pictures: pictures[0].width ** 2 * pictures[0].height)
+
+
+def _attempts(
+    panes: Sequence[Diagram], detail: Detail | None, width: int
+) -> Iterator[list[Picture]]:
+    if detail is None:
+        yield _lay_out(panes, Detail.FULL, width, None)
+    level = Detail.COMPACT if detail is None else detail
+    yield _lay_out(panes, level, width, None)
+    yield _lay_out(panes, level, width, width)
+    if detail is None:
+        terse = [{key: _terse(card) for key, card in diagram.items()} for diagram in panes]
+        yield _lay_out(terse, level, width, None)
+        yield _lay_out(terse, level, width, width)
+
+
+def _terse(card: Card) -> Card:
+    """With little but its title, unless the step is about the rest."""
+    if card.status is Status.CHANGED:
+        return card
+    word = "" if card.status is Status.CONTEXT else card.arguments
+    word = word if len(word) <= _TERSE_ARGUMENTS else word.partition(" ")[0]
+    informative = len(word) <= _TERSE_ARGUMENTS and any(map(str.isdigit, word))
+    keeps = informative and not isinstance(card.key, Group)
+    return replace(card, arguments=word if keeps else "")
 
 
 def _lay_out(

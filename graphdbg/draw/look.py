@@ -38,7 +38,7 @@ class Look:
         return to_ascii(text) if self.ascii else text
 
 
-def make_look(theme: str | Path | None = None, ascii: bool = False) -> Look:
+def make_look(theme: Theme | str | Path | None = None, ascii: bool = False) -> Look:
     """The look that the arguments, the settings and the environment ask for."""
     ascii = ascii or os.environ.get("GRAPHDBG_ASCII", "") not in ("", "0")
     return Look(load_theme(theme), ascii, color=not os.environ.get("NO_COLOR"))

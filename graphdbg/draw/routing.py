@@ -120,6 +120,8 @@ def _inlets(vertex: Vertex, above: list[int | None], ordered: bool) -> list[int]
     axis, count = vertex.x, len(above)
     if above == [axis]:
         return [axis]
+    if above.count(None) == count:
+        return list(range(axis - count + 1, axis + count, 2))
     order = list(range(count))
     if not ordered:
         wired = iter(sorted((x, i) for i, x in enumerate(above) if x is not None))

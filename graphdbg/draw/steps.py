@@ -21,7 +21,8 @@ from graphdbg.draw.excerpt import (
 from graphdbg.draw.layout import lay_out
 from graphdbg.draw.picture import Picture
 from graphdbg.graph import Change, Graph, Inputs, Node, Value
-from graphdbg.trace import Cursor
+from graphdbg.text import counted, printable
+from graphdbg.trace import Cursor, Trace
 
 
 class StepScene(NamedTuple):
@@ -43,6 +44,19 @@ def step_scene(
     """Step `index`, or all that changed `since` another step. The cursor ends at `index`."""
     panes = step_diagrams(cursor, index, since=since, radius=radius)
     return StepScene(*lay_out(panes, detail, width))
+
+
+def step_heading(trace: Trace, index: int, since: int | None = None, *, whole: bool = False) -> str:
+    """A line that says what a picture shows."""
+    size = counted(trace.node_count(index), "node")
+    if whole:
+        parts = [f"after step {index} of {len(trace)}" if index else "as loaded", size]
+    elif since is not None:
+        parts = [f"step {since} against step {index}", f"{trace.node_count(since):,} → {size}"]
+    else:
+        step, sizes = trace.step(index), f"{trace.node_count(index - 1):,} → {size}"
+        parts = [f"step {index} of {len(trace)}", step.rule, step.title, sizes]
+    return printable("   ".join(filter(None, [trace.name, *parts])))
 
 
 def step_diagrams(

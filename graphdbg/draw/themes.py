@@ -41,8 +41,10 @@ def theme_names() -> list[str]:
     return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
 
 
-def load_theme(choice: str | Path | None = None) -> Theme:
+def load_theme(choice: Theme | str | Path | None = None) -> Theme:
     """A built-in theme by name, or a file by path. By default, the one that was remembered."""
+    if isinstance(choice, Theme):
+        return choice
     if choice is None:
         return _remembered_theme()
     if str(choice) in theme_names():
@@ -82,7 +84,7 @@ def _remembered_theme() -> Theme:
         settings = _read_toml(path) if path.exists() else {}
         return load_theme(str(settings.get("theme", DEFAULT_THEME)))
     except GraphdbgError as error:
-        advice = f"`graphdbg themes --use {DEFAULT_THEME}` resets the remembered theme"
+        advice = f"`graphdbg themes {DEFAULT_THEME}` resets the remembered theme"
         raise GraphdbgError(f"{error} ({advice})") from None
 
 
