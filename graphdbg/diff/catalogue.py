@@ -15,6 +15,7 @@ import numpy as np
 from graphdbg.diff.nearness import NearIndex, sketch_of
 from graphdbg.diff.observer import Digest, Look, Observer, content_key, digest_of_constant
 from graphdbg.evaluate.compare import limit_for
+from graphdbg.evaluate.failures import Failure
 from graphdbg.graph import Graph, Inputs, Node, Op, Value
 from graphdbg.progress import Progress
 
@@ -127,6 +128,13 @@ class Catalogue:
         if self.observer is None or value in self._unrunnable:
             return None
         return getattr(self.observer.leading(value), "shape", None)
+
+    def fails(self, own: Value) -> bool:
+        """Whether the new node that makes `own` rejects what it is given."""
+        if self.observer is None or own in self._unrunnable or own in self.members:
+            return False
+        data = self.observer.leading(own)
+        return isinstance(data, Failure) and data.is_fault and data.node is own.producer
 
     def _pair(self, own: Value, observer: Observer) -> Found:
         data = observer.leading(own)

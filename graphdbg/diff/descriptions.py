@@ -15,6 +15,11 @@ from graphdbg.text import counted
 
 _MOST_NAMED_OPERATORS = 4
 _MOST_SHOWN_ELEMENTS = 8
+_LARGEST_EPSILON = 1e-2
+
+_PLUMBING = frozenset(
+    "Cast Concat Expand Gather Identity Reshape Shape Slice Squeeze Transpose Unsqueeze".split()
+)
 
 
 class Description(NamedTuple):
@@ -35,58 +40,84 @@ class _Edit(NamedTuple):
 def describe(change: Change, graph: Graph) -> Description:
     """`graph` is as `change` leaves it."""
     old, new = list(change.removed), list(change.added)
-    if old and Counter(n.op.kind for n in old) == Counter(n.op.kind for n in new):
-        edits = list(_edits(change))
-        names = list(dict.fromkeys(edit.name for edit in edits))
-        if names:
-            name = "; ".join(names) if len(names) <= 2 else f"{_listed(new)} changed"
-            return Description(
-                name, f"{_listed(new, False)}: {'; '.join(names)}", [e.sentence for e in edits]
-            )
-        return Description(f"{_listed(new)} rewired")
-    form = _form(change, graph)
-    name = form.format(old=_listed(old), new=_listed(new))
-    title = form.format(old=_listed(old, False), new=_listed(new, False))
-    return Description(name, "" if title == name else title, [e.sentence for e in _edits(change)])
+    edits = list(_edits(change, graph))
+    sentences = [edit.sentence for edit in edits]
+    if not old or Counter(n.op.kind for n in old) != Counter(n.op.kind for n in new):
+        name, title = (_summary(change, _listed(old, s), _listed(new, s)) for s in (True, False))
+        return Description(name, "" if title == name else title, sentences)
+    if names := list(dict.fromkeys(edit.name for edit in edits)):
+        name = "; ".join(names) if len(names) <= 2 else f"{_listed(new)} changed"
+        return Description(name, f"{_listed(new, short=False)}: {'; '.join(names)}", sentences)
+    return Description(f"{_listed(new)} rewired", "", list(_rewirings(change)))
 
 
-def _form(change: Change, graph: Graph) -> str:
-    successors = [new for _, new in change.replaced]
-    if not successors:
-        return "unused {old} removed" if change.removed else "unused {new} added"
-    if change.added:
-        return "{old} → {new}" if change.removed else "{new} added"
-    if not change.removed:
+def _summary(change: Change, old: str, new: str) -> str:
+    if not change.previous:
+        return f"unused {old} removed" if old else f"unused {new} added"
+    if new:
+        return f"{old} → {new}" if old else f"{new} added"
+    if not old:
         readers = [node for node, _ in change.previous if node]
-        return f"{_listed(readers) or 'output'} rewired".replace("{", "{{").replace("}", "}}")
-    if all(new.const for new in successors):
-        return "{old} → constant"
+        return f"{_listed(readers) or 'output'} rewired"
+    if all(successor.const for _, successor in change.replaced):
+        return f"{old} → constant"
     read = {value for inputs in change.removed.values() for value in inputs}
     is_duplicate = all(
-        new not in read and new.producer and old.producer and new.producer.op == old.producer.op
-        for old, new in change.replaced
+        b not in read and a.producer and b.producer and a.producer.op == b.producer.op
+        for a, b in change.replaced
     )
-    return "duplicate {old} removed" if is_duplicate else "{old} removed"
+    return f"duplicate {old} removed" if is_duplicate else f"{old} removed"
 
 
 def _listed(nodes: Sequence[Node], short: bool = True) -> str:
-    """ "Mul ×2, Add". The short form of a long list names its last operators."""
+    """As in "Mul ×2, Add". The short form of a long list leaves out what only moves data."""
     counts = Counter(node.op.type for node in nodes)
-    names = [kind if count == 1 else f"{kind} ×{count}" for kind, count in counts.items()]
-    if short and len(names) > _MOST_NAMED_OPERATORS:
-        last = nodes[-1].op.type
-        return f"{last} and {len(nodes) - 1:,} more"
-    return ", ".join(names)
+    if short and len(counts) > _MOST_NAMED_OPERATORS:
+        telling = [kind for kind in counts if kind not in _PLUMBING] or list(counts)
+        return ", ".join([*telling[:_MOST_NAMED_OPERATORS], "…"])
+    return ", ".join(kind if count == 1 else f"{kind} ×{count}" for kind, count in counts.items())
 
 
-def _edits(change: Change) -> Iterator[_Edit]:
-    """How each added node differs from the removed one of its kind, where the counts agree."""
+def _edits(change: Change, graph: Graph) -> Iterator[_Edit]:
+    for old, new in _like_nodes(change):
+        before, after = _settings(old, change.removed[old]), _settings(new, change.added[new])
+        differences: list[tuple[str, str]] = []
+        for key in {**before, **after}:
+            a, b = before.get(key), after.get(key)
+            label = "epsilon" if _is_epsilon(a, new, graph) else key
+            differences += filter(None, [_difference(label, a, b)])
+        if old.op != new.op and old.op.version != new.op.version:
+            differences.append((f"opset {old.op.version} → {new.op.version}", ""))
+        elif old.op != new.op and not differences:
+            differences.append(("body changed", ""))
+        for name, detail in differences:
+            yield _Edit(name, f"{old.op.type} {old.name}: {detail or name}")
+
+
+def _rewirings(change: Change) -> Iterator[str]:
+    for old, new in _like_nodes(change):
+        before, after = (
+            ", ".join(value.name if value else "nothing" for value in inputs)
+            for inputs in (change.removed[old], change.added[new])
+        )
+        if before != after:
+            yield f"{old.op.type} {old.name} read {before} and now reads {after}"
+
+
+def _like_nodes(change: Change) -> Iterator[tuple[Node, Node]]:
+    """Each removed node with the added one of its kind, where there are as many of both."""
     removed, added = _by_kind(change.removed), _by_kind(change.added)
     for kind, olds in removed.items():
         if len(olds) == len(added.get(kind, ())):
-            for old, new in zip(olds, added[kind], strict=True):
-                for name, detail in _differences(old, change.removed[old], new, change.added[new]):
-                    yield _Edit(name, f"{old.op.type} {old.name}: {detail or name}")
+            yield from zip(olds, added[kind], strict=True)
+
+
+def _is_epsilon(setting: Any, node: Node, graph: Graph) -> bool:
+    """Whether `setting` is the small number that `node` adds before a root is taken."""
+    if node.op.kind != "Add" or not isinstance(setting, Value) or not setting.const:
+        return False
+    is_rooted = any(reader.op.kind in ("Sqrt", "Pow") for reader in graph.consumers(node.output))
+    return is_rooted and 0 < (setting.const.uniform or 0) <= _LARGEST_EPSILON
 
 
 def _by_kind(nodes: Mapping[Node, Inputs]) -> dict[str, list[Node]]:
@@ -94,22 +125,6 @@ def _by_kind(nodes: Mapping[Node, Inputs]) -> dict[str, list[Node]]:
     for node in nodes:
         kinds.setdefault(node.op.kind, []).append(node)
     return kinds
-
-
-def _differences(
-    old: Node, old_inputs: Inputs, new: Node, new_inputs: Inputs
-) -> Iterator[tuple[str, str]]:
-    before, after = _settings(old, old_inputs), _settings(new, new_inputs)
-    found = False
-    for key in {**before, **after}:
-        a, b = before.get(key), after.get(key)
-        if difference := _difference(key, a, b):
-            found = True
-            yield difference
-    if old.op.version != new.op.version and old.op != new.op:
-        yield f"opset {old.op.version} → {new.op.version}", ""
-    elif old.op != new.op and not found:
-        yield "body changed", ""
 
 
 def _settings(node: Node, inputs: Inputs) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from graphdbg.diff.pairing import Pairing
 from graphdbg.diff.patches import Patcher
 from graphdbg.diff.resync import settle
 from graphdbg.evaluate.evaluator import Feeds
-from graphdbg.evaluate.probes import make_probes
 from graphdbg.graph import Graph
 from graphdbg.progress import Progress, silent
 from graphdbg.trace import RuleInfo, Step, Trace
@@ -46,17 +45,21 @@ class Differ:
         target.require_data()
         ends = Correspondence(trace.last, target)
         trace.files += [path for path in target.header.files if path not in trace.files]
+        trace.notes += ends.notes
         journal = Journal(trace, rule, origin)
         ends.open(journal)
+        # What was observed holds only while this differ alone adds steps, and they are sound.
         if len(trace) != self._observed_steps:
             self._observer = None
         match = match_nodes(self._pair(ends, progress))
         patcher = Patcher(journal, target, match, ends.sources, ends.output_slots)
         patcher.run()
         if self._observer and match.is_sound:
-            made = match.alike & patcher.real.keys()
-            self._observer.carry_over((match.counterparts[v][0], patcher.real[v]) for v in made)
-            self._observed_steps = len(trace)
+            made = match.alike.keys() & patcher.real.keys()
+            self._observer.carry_over((match.alike[v], patcher.real[v]) for v in made)
+        else:
+            self._observer = None
+        self._observed_steps = len(trace)
         ends.close(journal, patcher.real_use)
         return journal.steps
 
@@ -68,23 +71,10 @@ class Differ:
             plain = Pairing(Catalogue(graph, None, progress), target, ends.sources, goals)
             if all(plain.places[node.output].fit is Fit.FIRM for node in plain.walk()):
                 return plain
-            self._observer, self._observed_steps = self._observe(), len(self.trace)
+            self._observer = Observer(self.trace, self.feeds, self.dims or {}, progress)
         pairing = Pairing(Catalogue(graph, self._observer, progress), target, ends.sources, goals)
         settle(pairing, progress)
         return pairing
-
-    def _observe(self) -> Observer:
-        """An observer with the probes that the check will use, under the inputs' present names."""
-        steps, dims = self.trace.steps, dict(self.dims or {})
-        for step in steps:
-            dims |= step.details.get("dims", {})
-        probes = make_probes(self.trace.first, self.feeds, dims)
-        for renamed in filter(None, (step.details.get("renamed") for step in steps)):
-            probes = [
-                probe._replace(feeds={renamed.get(k, k): v for k, v in probe.feeds.items()})
-                for probe in probes
-            ]
-        return Observer(self.trace.last, probes)
 
 
 def append_diff(

@@ -6,7 +6,7 @@ that can be overridden pairs only with itself; otherwise it counts as the consta
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,12 +36,24 @@ class Correspondence:
         self.output_slots = _pair_outputs(old, target)
         self.sources: dict[Value, Value] = {}
         self.renamed = {a.name: b.name for b, a in self._pairs.items() if a.name != b.name}
+        self.notes = list(self._notes(old))
         self.pinned = {
             str(a): b
             for new, was in self._pairs.items()
             for a, b in zip(was.fact.shape or (), new.fact.shape or (), strict=False)
             if isinstance(b, int) and symbols_in(a) == {str(a)}
         }
+
+    def _notes(self, old: Graph) -> Iterator[str]:
+        """What a reader must know of how the two correspond."""
+        ports = zip(self.output_slots, self.target.header.ports, strict=True)
+        outputs = {old.header.ports[slot].name: port.name for slot, port in ports}
+        for kind, names in (("Inputs", self.renamed), ("Outputs", outputs)):
+            if renames := [f"{a} → {b}" for a, b in names.items() if a != b]:
+                yield f"{kind} with other names are paired by position: {_some(renames)}."
+        paired = set(self._pairs.values())
+        if lost := [v.name for v in old.inputs if not v.default and v not in paired]:
+            yield f"The later model does not take {_some(lost)}."
 
     def open(self, journal: Journal) -> None:
         """Give the inputs their new names and types, before all else."""
@@ -148,6 +160,14 @@ def _pair_outputs(old: Graph, target: Graph) -> list[int]:
         return list(range(len(before)))
     pairs = _pair_names(before, after)
     if len(pairs) == len(before) == len(after):
+        for new, was in pairs.items():
+            a, b = old.named_outputs[was].fact, target.named_outputs[new].fact
+            # Under one name, another shape is a fault to find; under two, it is another output.
+            if new != was and a.contradicts(b):
+                raise GraphdbgError(
+                    f"the outputs do not correspond: the first model gives {was} {a} "
+                    f"and the second {new} {b}"
+                )
         slots = {name: slot for slot, name in enumerate(before)}
         return [slots[pairs[name]] for name in after]
     sides = {

@@ -18,15 +18,15 @@ class Match:
     """All that the patches are made from.
 
     `twins` has the old node that a new one is. One that is also `stale` cannot stay, because a
-    fault upstream changes its shapes. `counterparts` has the old values, latest first, that a new
-    one takes the place of. `alike` are the new values that differ from those by rounding at most.
+    fault upstream changes its shapes. `inheritance` has the old values that a new one takes the
+    place of, and `alike` an old value from which it differs by rounding at most.
     """
 
     order: list[Node]
     twins: dict[Node, Node] = field(default_factory=dict)
     stale: set[Node] = field(default_factory=set)
-    counterparts: dict[Value, list[Value]] = field(default_factory=dict)
-    alike: set[Value] = field(default_factory=set)
+    inheritance: dict[Value, list[Value]] = field(default_factory=dict)
+    alike: dict[Value, Value] = field(default_factory=dict)
     is_sound: bool = True
 
 
@@ -64,10 +64,10 @@ class _Matcher:
                 ):
                     if new and old:
                         self.expected.setdefault(new, []).append(old)
-        for node in self.new.cone(self.new.outputs):
-            for value in filter(self.classes.__contains__, node.outputs):
-                result.counterparts[value] = self.catalogue.members[self.classes[value]]
-        result.alike = {v for v in result.counterparts if self.fits[v] in (Fit.FIRM, Fit.STRAINED)}
+        self._share_out()
+        result.alike = {
+            v: old for v, old in self.classes.items() if self.fits[v] in (Fit.FIRM, Fit.STRAINED)
+        }
         places = self.pairing.places
         result.is_sound = all(fit in (Fit.FIRM, Fit.LOOSE) for fit in self.fits.values()) and all(
             self.pairing.reaches_goal(value, places[value]) for value in self.pairing.goals
@@ -75,6 +75,21 @@ class _Matcher:
         if not result.is_sound:
             self._find_stale()
         return result
+
+    def _share_out(self) -> None:
+        """Give each old value that goes to a new one of its class: of its own kind, if it can."""
+        heirs: dict[Value, dict[str, Value]] = {}
+        for node in self.new.cone(self.new.outputs):
+            if node not in self.result.twins:
+                for value in filter(self.classes.__contains__, node.outputs):
+                    heirs.setdefault(self.classes[value], {}).setdefault(node.op.kind, value)
+        for first, by_kind in heirs.items():
+            for old in self.catalogue.members[first]:
+                # Shapes are equal by chance too often.
+                is_shape = old.fact.elements is not None and not old.dtype.is_float
+                if old.producer and old.producer not in self.taken and not is_shape:
+                    heir = by_kind.get(old.producer.op.kind) or next(iter(by_kind.values()))
+                    self.result.inheritance.setdefault(heir, []).append(old)
 
     def _assume(self, value: Value, old: Value) -> None:
         if value not in self.classes:
@@ -97,15 +112,16 @@ class _Matcher:
         return spare[-1] if spare else None
 
     def _twin_below_fault(self, node: Node) -> Node | None:
-        """The old node, if `node` differs from it only because an input does: the fault is above."""
+        """The old node, if `node` differs from it only by an input: the fault is above."""
         for value in node.outputs:
-            if self.fits[value] not in (Fit.NEAR, Fit.ASSUMED):
+            fit = self.fits[value]
+            if fit not in (Fit.NEAR, Fit.ASSUMED) or self.pairing.cannot_run(node):
                 continue
             for old in self.catalogue.members[self.classes[value]]:
                 twin = old.producer
-                if twin and twin not in self.taken and old.index == value.index:
-                    if self._passes_blame(node, twin, self.fits[value]):
-                        return twin
+                is_free = twin not in self.taken and old.index == value.index
+                if twin and is_free and self._passes_blame(node, twin, fit):
+                    return twin
         return None
 
     def _passes_blame(self, node: Node, twin: Node, fit: Fit) -> bool:
@@ -119,21 +135,23 @@ class _Matcher:
                 return False
             if new and old and self.classes.get(new) is not self.catalogue.class_of[old]:
                 differing.append((new, old))
-        for new, old in differing:
-            if old.producer is None or self.catalogue.class_of[old] in self.claimed:
-                return False
-            if new in self.classes:
-                if not self._is_just_above(self.classes[new], old):
-                    return False
-            elif new.producer is None or fit is not Fit.ASSUMED:
-                return False
-            # Two targets of a Reshape may differ and mean the same.
-            elif len(differing) > 1 and not old.dtype.is_float:
-                return False
+        # Two targets of a Reshape may differ and mean the same.
+        if len(differing) > 1 and any(old.dtype.is_int for _, old in differing):
+            return False
+        if not all(self._takes_blame(new, old, fit) for new, old in differing):
+            return False
         for new, old in differing:
             self._assume(new, old)
         self.bypassing.add(node)
         return True
+
+    def _takes_blame(self, new: Value, old: Value, fit: Fit) -> bool:
+        """Whether putting `new` in the place of `old` replaces some nodes, or leaves a few out."""
+        if old.producer is None or self.catalogue.class_of[old] in self.claimed:
+            return False
+        if new in self.classes:
+            return self._is_just_above(self.classes[new], old)
+        return new.producer is not None and fit is Fit.ASSUMED
 
     def _is_just_above(self, wanted: Value, value: Value) -> bool:
         level = {value}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from graphdbg.diff.nearness import Sketch, sketch_of
 from graphdbg.evaluate.compare import error
-from graphdbg.evaluate.evaluator import Evaluation, Row
-from graphdbg.evaluate.probes import Probe
-from graphdbg.graph import Fact, Graph, Inputs, Node, Tensor, Value
+from graphdbg.evaluate.declared import input_aliases, pinned_sizes
+from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
+from graphdbg.evaluate.probes import Baseline
+from graphdbg.graph import Fact, Inputs, Node, Tensor, Value
+from graphdbg.progress import Progress
+from graphdbg.trace import Trace
 
 # The contents of a value on each probe, or just once if they are the same on all.
 Digest: TypeAlias = tuple[Hashable, ...]
@@ -64,25 +67,36 @@ def digest_of(row: Row) -> Digest | None:
 
 
 class Observer:
-    """Runs `graph` on the probes, and remembers how its values look while it is patched.
+    """Runs a trace's last graph on the probes that the check will use, and remembers its looks.
 
     The first probe leads: a new node runs on the others only if it shows a likeness there.
     """
 
-    def __init__(self, graph: Graph, probes: Sequence[Probe]) -> None:
-        self.graph, self.probes = graph, probes
+    def __init__(
+        self, trace: Trace, feeds: Feeds | None, dims: Mapping[str, int], progress: Progress
+    ) -> None:
         self._trials: dict[Node, Inputs] = {}
         self._looks: dict[Value, Look] = {}
-        self._all = Evaluation(self._inputs_of, [probe.feeds for probe in probes])
-        self._leading = Evaluation(self._inputs_of, [probes[0].feeds])
+        # Choosing probes runs the first graph, and that pass serves here if nothing has changed.
+        self._graph = trace.first
+        sizes, aliases = {**dims, **pinned_sizes(trace.steps)}, input_aliases(trace.steps)
+        baseline = Baseline(trace.first, feeds, sizes, progress, self._inputs_of, aliases)
+        self._graph, self._probes, self._all = trace.last, baseline.usable, baseline.evaluation
+        if trace.steps:
+            self._all.clear()
+        self._leading = Evaluation(self._inputs_of, [self._all.feeds[next(iter(self._probes))]])
 
     def _inputs_of(self, node: Node) -> Inputs:
-        return self._trials[node] if node in self._trials else self.graph.inputs_of(node)
+        return self._trials[node] if node in self._trials else self._graph.inputs_of(node)
+
+    def _row(self, value: Value) -> Row:
+        row = self._all.row(value)
+        return row if len(row) == len(self._probes) else tuple([row[i] for i in self._probes])
 
     def look(self, value: Value) -> Look:
         look = self._looks.get(value)
         if look is None:
-            row = self._all.row(value)
+            row = self._row(value)
             look = self._looks[value] = Look(digest_of(row), sketch_of(row[0]))
         return look
 
@@ -97,11 +111,11 @@ class Observer:
         return self._leading.row(value)[0]
 
     def digest(self, value: Value) -> Digest | None:
-        return digest_of(self._all.row(value))
+        return digest_of(self._row(value))
 
     def distance(self, old: Value, new: Value) -> Distance:
         worst = ordinary = 0.0
-        for probe, a, b in zip(self.probes, self._all.row(old), self._all.row(new), strict=True):
+        for probe, a, b in zip(self._probes.values(), self._row(old), self._row(new), strict=True):
             if isinstance(a, np.ndarray):
                 apart = error(a, b) if isinstance(b, np.ndarray) else math.inf
                 worst = max(worst, apart)
@@ -115,5 +129,5 @@ class Observer:
         """
         looks = self._looks
         looks |= {new: looks[old] for old, new in successors if old in looks and new not in looks}
-        self._looks = {value: looks[value] for value in self.graph.values() if value in looks}
+        self._looks = {value: looks[value] for value in self._graph.values() if value in looks}
         self._trials.clear()

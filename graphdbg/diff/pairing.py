@@ -6,7 +6,7 @@ The walk goes on with the old value wherever there is a pair, so one difference 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from graphdbg.diff.catalogue import Catalogue, Fit
@@ -59,12 +59,20 @@ class Pairing:
     def is_loose(self, value: Value) -> bool:
         return self.places[value].fit is Fit.LOOSE
 
+    def cannot_run(self, node: Node) -> bool:
+        """Whether `node` is the first to fail, on the leading probe."""
+        return self.catalogue.fails(self.catalogue.find(node, self.stand_ins(node))[0].own)
+
     def reaches_goal(self, value: Value, place: Place) -> bool:
         return value in self.goals and self.catalogue.class_of[self.goals[value]] is place.stand_in
 
-    def claimed(self) -> set[Value]:
+    def claimed(self, ignored: Container[Value] = ()) -> set[Value]:
         """The old classes that some new value pairs with."""
-        return {place.stand_in for place in self.places.values() if place.fit is not Fit.LOOSE}
+        return {
+            place.stand_in
+            for value, place in self.places.items()
+            if place.fit is not Fit.LOOSE and value not in ignored
+        }
 
     def ripple(
         self, value: Value, place: Place, follow: Callable[[Value, Place], bool], *, firm: bool

@@ -32,7 +32,6 @@ class Patcher:
         self.real = {new: old for new, old in sources.items() if not old.const}
         self.real_nodes: dict[Node, Node] = {}
         self._kept = set(match.twins.values())
-        self._vacated: set[Value] = set()
         self._constants: dict[Digest, Value] = {}
         for value in self.graph.constants():
             self._constants.setdefault(_digest(value), value)
@@ -71,44 +70,36 @@ class Patcher:
             old, source = self.graph.value_at(twin_use), self.sources.get(new, new)
             assert old is not None
             if old is not source and not (old.const and source.const and _alike(old, source)):
-                # Other readers of a folded value go with it, or it would be folded many times.
-                uses_of_old = self.graph.uses(old)
-                if len(uses_of_old) == 1:
-                    moved = [twin_use]
-                else:
-                    moved = [
-                        u for u in map(self._twin_use, self.target.uses(new)) if u in uses_of_old
-                    ]
-                self._move({new: moved})
+                self._move({new: self._readers_of_both(old, new) or [twin_use]})
+
+    def _readers_of_both(self, old: Value, new: Value) -> list[Use]:
+        """The uses that go from `old` to `new`, so that a folded value is folded in one step."""
+        uses = self.graph.uses(old)
+        if len(uses) == 1:
+            return []
+        twin_uses = filter(None, map(self._twin_use, self.target.uses(new)))
+        return [use for use in twin_uses if use in uses]
 
     def _settle_node(self, node: Node) -> None:
         twin, is_stale = self.match.twins.get(node), node in self.match.stale
-        is_kept = twin is not None and twin in self.graph and not is_stale
-        if twin is not None and is_kept:
+        if twin is not None and twin in self.graph and not is_stale:
             self._realise(node, twin)
-        # For each output, the uses that it takes from each old value.
-        takings = {v: self._takings(v, is_kept or is_stale, is_stale) for v in node.outputs}
+        takings = {value: self._takings(value, is_stale) for value in node.outputs}
         while moves := {v: uses for v, taken in takings.items() if (uses := self._next(taken))}:
             self._move(moves)
 
-    def _takings(self, value: Value, is_kept: bool, is_stale: bool) -> list[list[Use]]:
+    def _takings(self, value: Value, is_stale: bool) -> list[list[Use]]:
+        """The uses that `value` takes from each old value. Stale nodes go all in one patch."""
         taken: dict[Value | None, list[Use]] = {}
         for use in self.target.uses(value):
             if (twin_use := self._twin_use(use)) and not (is_stale and use[0] in self.match.stale):
                 taken.setdefault(self.graph.value_at(twin_use), []).append(twin_use)
         taken.pop(self.real.get(value), None)
-        counterparts = self.match.counterparts.get(value)
-        if counterparts and not is_kept and counterparts[0] not in self._vacated:
-            self._vacated.add(counterparts[0])
-            # Nodes that a later patch replaces read the new value meanwhile: that ends this one.
-            for old in filter(self._is_cut, counterparts):
-                doomed = [u for u in self.graph.uses(old) if u[0] and u[0] not in self._kept]
-                taken.setdefault(old, []).extend(doomed)
+        # Nodes that a later patch replaces read the new value meanwhile: that ends this one.
+        for old in self.match.inheritance.get(value, ()):
+            doomed = [use for use in self.graph.uses(old) if use[0] and use[0] not in self._kept]
+            taken.setdefault(old, []).extend(doomed)
         return [taken[old] for old in sorted(taken, key=_place_in_file)]
-
-    def _is_cut(self, old: Value) -> bool:
-        is_shape = old.fact.elements is not None and not old.dtype.is_float
-        return old.producer is not None and old.producer not in self._kept and not is_shape
 
     def _next(self, takings: list[list[Use]]) -> list[Use]:
         """The uses of the latest old value that still has any: earlier ones often die with it."""
@@ -134,7 +125,7 @@ class Patcher:
             outputs = []
             for value, fact in zip(node.outputs, facts, strict=True):
                 if value in self.match.alike:
-                    fact = fact.completed_by(self.match.counterparts[value][0].fact)
+                    fact = fact.completed_by(self.match.alike[value].fact)
                 outputs.append((value.name, fact if fact.dtype else fact.completed_by(value.fact)))
             copy = Node(node.name, node.op, outputs, self._order_for(node, inputs), node.proto)
             nodes[copy] = inputs
@@ -143,13 +134,8 @@ class Patcher:
 
     def _order_for(self, node: Node, inputs: Inputs) -> int:
         """A place in the old file: that of the node it stands for, or else of its last input."""
-        counterparts = self.match.counterparts.get(node.output, ())
-        for old in counterparts:
-            if old.producer and old.producer not in self._kept and self._is_cut(old):
-                return old.producer.order
-        return max(
-            (value.producer.order for value in inputs if value and value.producer), default=0
-        )
+        olds = self.match.inheritance.get(node.output) or inputs
+        return max([0, *map(_place_in_file, olds)])
 
     def _realise(self, node: Node, real: Node) -> None:
         self.real_nodes[node] = real

@@ -51,11 +51,20 @@ def settle(pairing: Pairing, progress: Progress) -> None:
         tested.update(doubts)
         if healed - pairing.uncut:
             pairing.uncut |= healed
-        elif anchor := _Search(pairing, budget).anchor(doubts):
+        elif (ends := _open_ends(pairing, doubts)) and (
+            anchor := _Search(pairing, budget).anchor(ends)
+        ):
             pairing.assumed[anchor.new] = anchor.old
             pairing.uncut.discard(anchor.new)
         else:
             return
+
+
+def _open_ends(pairing: Pairing, doubts: list[Value]) -> list[Value]:
+    """The outputs that differ, and the values that a fault further up may have put a little off."""
+    places = pairing.places
+    outputs = [value for value in pairing.goals if not pairing.reaches_goal(value, places[value])]
+    return [*outputs, *(value for value in doubts if places[value].fit is Fit.NEAR)]
 
 
 def _healing(pairing: Pairing, doubt: Value) -> list[Value]:
@@ -73,31 +82,30 @@ def _healing(pairing: Pairing, doubt: Value) -> list[Value]:
     if len(reached) == _HORIZON or any(value in pairing.goals for value in inside):
         return []
     is_undone = any(
-        place.fit is Fit.FIRM and pairing.places[value].fit is not Fit.FIRM
-        for value, place in reached.items()
+        place.fit is Fit.FIRM and pairing.places[value] != place for value, place in reached.items()
     )
     return inside if is_undone or pairing.places[doubt].fit is Fit.STRAINED else []
 
 
 class _Search:
+    """Looks for one pair to assume, after a walk."""
+
     def __init__(self, pairing: Pairing, budget: int) -> None:
         self.pairing, self.catalogue, self.budget = pairing, pairing.catalogue, budget
+        self.misled = _misled(pairing)
+        self.claimed = pairing.claimed(self.misled)
         self._neighbours: dict[Value, list[Value]] = {}
         self._taps: dict[Value, list[Value]] = {}
 
-    def anchor(self, doubts: list[Value]) -> _Anchor | None:
+    def anchor(self, ends: list[Value]) -> _Anchor | None:
         """The earliest pair to assume that does nearly as well as any."""
-        pairing = self.pairing
-        near = [value for value in doubts if pairing.places[value].fit is Fit.NEAR]
-        unhealed = self._unhealed([*filter(pairing.is_loose, pairing.goals), *near])
-        claimed = pairing.claimed() if unhealed else set()
         found: list[_Anchor] = []
         rivals = 0
-        for value in unhealed:
-            if rivals == _RIVALS or pairing.visits > self.budget:
+        for value in self._unhealed(ends):
+            if rivals == _RIVALS or self.pairing.visits > self.budget:
                 break
             rivals += bool(found)
-            if anchor := self._best_for(value, claimed):
+            if anchor := self._best_for(value):
                 found.append(anchor)
                 if 2 * found[0].score >= _HORIZON or 4 * anchor.score >= 3 * _HORIZON:
                     break
@@ -105,41 +113,47 @@ class _Search:
         return next((anchor for anchor in found if 2 * anchor.score >= best), None)
 
     def _unhealed(self, ends: list[Value]) -> list[Value]:
-        """The loose values from which loose values alone lead to `ends`, in order."""
-        pairing, target = self.pairing, self.pairing.target
-        reached = set(ends)
-        for node in reversed(pairing.order if ends else ()):
+        """The loose values whose difference reaches one of `ends`, in order."""
+        pairing, reached = self.pairing, set(ends)
+        for node in reversed(pairing.order):
             if not reached.isdisjoint(node.outputs):
-                reached.update(v for v in target.inputs_of(node) if v and pairing.is_loose(v))
+                read = filter(None, pairing.target.inputs_of(node))
+                reached.update(v for v in read if pairing.is_loose(v) or v in self.misled)
         ordered = (value for node in pairing.order for value in node.outputs)
         return [value for value in ordered if value in reached and pairing.is_loose(value)]
 
-    def _best_for(self, value: Value, claimed: set[Value]) -> _Anchor | None:
-        taps = self._taps_of(value)
-        around = (old for tap in taps for old in self._around(tap) if old not in claimed)
-        goal = self.pairing.goals.get(value)
-        wanted = [self.catalogue.class_of[goal]] if goal else []
+    def _best_for(self, value: Value) -> _Anchor | None:
+        pairing, taps = self.pairing, self._taps_of(value)
+        # A node that cannot run belongs in the patch that breaks it, which can then show why.
+        if any(map(pairing.cannot_run, pairing.target.consumers(value))):
+            return None
+        wanted = [self.catalogue.class_of[pairing.goals[value]]] if value in pairing.goals else []
+        around = dict.fromkeys(old for tap in taps for old in self._around(tap))
+        free = [old for old in around if old not in self.claimed]
         # A tap itself is the counterpart of a node that was put in.
-        candidates = dict.fromkeys([*wanted, *around, *(tap for tap in taps if not tap.const)])
-        shape = self.catalogue.shape_of(self.pairing.places[value].stand_in)
-        fitting = (old for old in candidates if self._fits(value, shape, old) or old in wanted)
-        anchors = [
-            _Anchor(value, old, self._score(value, old))
-            for old in islice(fitting, _MOST_COUNTERPARTS)
-        ]
+        candidates = dict.fromkeys([*wanted, *free, *(t for t in taps if not t.const), *around])
+        shape = self.catalogue.shape_of(pairing.places[value].stand_in)
+        fitting = (old for old in candidates if old in wanted or self._fits(value, shape, old))
+        anchors = []
+        for old in islice(fitting, _MOST_COUNTERPARTS):
+            is_reshaped = shape is not None and shape != self.catalogue.shape_of(old)
+            anchors.append(_Anchor(value, old, self._score(value, old) - is_reshaped))
         best = max(anchors, key=lambda anchor: anchor.score, default=None)
-        return best if best and best.score else None
+        return best if best and best.score > 0 else None
 
     def _fits(self, value: Value, shape: tuple[int, ...] | None, old: Value) -> bool:
-        """Whether `old` has the shape of `value`, or else has a reader like one of its own."""
+        """Whether `old` has the shape of `value` and is free, or a reader like one of its own."""
         if value.dtype and old.dtype and value.dtype != old.dtype:
             return False
-        old_shape = self.catalogue.shape_of(old)
-        if shape is not None and shape == old_shape:
+        if shape is not None and old not in self.claimed and shape == self.catalogue.shape_of(old):
             return True
-        readers = {node.op for node in self.pairing.target.consumers(value)}
-        members, graph = self.catalogue.members[old], self.catalogue.graph
-        return any(node.op in readers for member in members for node in graph.consumers(member))
+        kinds = {node.op.kind for node in self.pairing.target.consumers(value)}
+        graph, class_of = self.catalogue.graph, self.catalogue.class_of
+        return any(
+            node and node.op.kind in kinds and class_of[node.output] not in self.claimed
+            for member in self.catalogue.members[old]
+            for node, _ in graph.uses(member)
+        )
 
     def _taps_of(self, value: Value) -> list[Value]:
         """The nearest old classes that `value` comes from. Its inputs were asked about before."""
@@ -160,22 +174,44 @@ class _Search:
         return self._neighbours[tap]
 
     def _score(self, value: Value, old: Value) -> int:
-        """How many of the next values would agree that do not now. An output counts twice more."""
+        """How many of the next values would pair with free ones. An output counts twice more."""
         pairing, place = self.pairing, Place(old, Fit.ASSUMED)
 
         def is_open(value: Value, _: Place) -> bool:
-            return pairing.places[value].fit is not Fit.FIRM
+            return pairing.places[value].fit is not Fit.FIRM or value in self.misled
 
         ripple = pairing.ripple(value, place, is_open, firm=True)
         score = 2 * pairing.reaches_goal(value, place)
-        for seen, (reached, new) in enumerate(
-            islice(filter(lambda r: is_open(*r), ripple), _HORIZON)
-        ):
-            if new.fit is Fit.FIRM:
-                score += 1 + 2 * pairing.reaches_goal(reached, new)
-            elif seen >= _PATIENCE and not score:
+        seen = 0
+        for reached, new in ripple:
+            is_firm = new.fit is Fit.FIRM
+            if not is_open(reached, new) or (is_firm and new.stand_in in self.claimed):
+                continue
+            score += is_firm + 2 * pairing.reaches_goal(reached, new)
+            seen += 1
+            if seen == _HORIZON or (seen == _PATIENCE and not score):
                 break
         return score
+
+
+def _misled(pairing: Pairing) -> set[Value]:
+    """The values whose pairs are no sign of healing.
+
+    If a fault zeroes a branch, the sum that it joins equals its other term. The sum then pairs with
+    that earlier value, and what follows with whatever followed that.
+    """
+    misled: set[Value] = set()
+    places = pairing.places
+    for node in pairing.order:
+        read = [value for value in pairing.target.inputs_of(node) if value]
+        is_echo = places[node.output].stand_in in [
+            places[value].stand_in for value in read
+        ] and any(
+            pairing.is_loose(value) and value.producer and not value.dtype.is_int for value in read
+        )
+        if is_echo or not misled.isdisjoint(read):
+            misled.update(v for v in node.outputs if places[v].fit is not Fit.ASSUMED)
+    return misled
 
 
 def _downstream(graph: Graph, values: Iterable[Value]) -> Iterator[Value]:
