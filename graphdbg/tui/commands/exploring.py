@@ -1,0 +1,218 @@
+"""Moving about in what is shown: the arrow keys, zoom, groups and bodies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.geometry import Offset
+
+from graphdbg.draw import (
+    Box,
+    Detail,
+    Direction,
+    Folding,
+    Group,
+    Outline,
+    Summary,
+    bodies,
+)
+from graphdbg.errors import GraphdbgError
+from graphdbg.graph import Node
+from graphdbg.graph.nodes import file_order
+from graphdbg.tui.canvas import COLUMNS_PER_ROW
+from graphdbg.tui.commands import missing
+from graphdbg.tui.commands.stepping import go
+from graphdbg.tui.picker import Choice, among
+from graphdbg.tui.state import Area, Body, Tab
+
+if TYPE_CHECKING:
+    from graphdbg.tui.app import Debugger
+
+_UNITS = {"up": Offset(0, -1), "down": Offset(0, 1), "left": Offset(-1, 0), "right": Offset(1, 0)}
+_PAN_ROWS = 4
+_WIDEST_RADIUS = 8
+_ZOOM_LEVELS = (Detail.TINY, Detail.COMPACT, Detail.FULL)
+
+
+def next_area(app: Debugger, direction: int) -> None:
+    areas = app.main.visible_areas
+    area = areas[(areas.index(app.main.focus_area) + direction) % len(areas)]
+    app.show(focus=area)
+    if area in app.stage.panes and _selected_here(app) is None:
+        _select_first(app)
+
+
+def arrow(app: Debugger, direction: Direction) -> None:
+    main, (columns, rows) = app.main, _UNITS[direction]
+    if main.focus_area is Area.PANEL and rows:
+        main.panel.scroll_by(rows)
+    elif main.focus_area is Area.PANEL:
+        tabs = list(Tab)
+        app.show(tab=tabs[(tabs.index(app.view.tab) + columns) % len(tabs)])
+    elif main.focus_area is Area.MISSES:
+        missing.move(app, columns, rows)
+    elif main.focus_area is Area.STEPS and rows:
+        go(app, main.steps.step_beside(rows))
+    elif main.focus_area is Area.STEPS:
+        _fold_run(app, unfold=columns > 0)
+    else:
+        _walk(app, direction)
+
+
+def page(app: Debugger, direction: int) -> None:
+    """The list has keys of its own, so from there this moves the pictures."""
+    main = app.main
+    if main.focus_area is Area.PANEL or app.view.tall_panel:
+        main.panel.scroll_by(direction * max(main.panel.size.height - 1, 1))
+    else:
+        main.pan(Offset(0, direction * max(main.after.size.height - 2, 1)))
+
+
+def pan(app: Debugger, direction: Direction) -> None:
+    app.main.pan(_UNITS[direction] * (_PAN_ROWS * COLUMNS_PER_ROW, _PAN_ROWS))
+
+
+def _fold_run(app: Debugger, *, unfold: bool) -> None:
+    view = app.view
+    start = {app.debuggee.runs.around(view.step).steps.start}
+    app.show(unfolded=view.unfolded | start if unfold else view.unfolded - start)
+
+
+def _selected_here(app: Debugger) -> Box | None:
+    """The selected box, if the pane that has the focus shows it."""
+    stage = app.stage
+    picture, key = stage.panes[app.main.focus_area].picture, stage.overlay.selected
+    return picture.box_of(key) if picture and key else None
+
+
+def _select_first(app: Debugger) -> None:
+    stage = app.stage
+    if picture := stage.panes[app.main.focus_area].picture:
+        near = [box for box in stage.highlights if picture.box_of(box.key) is box]
+        if box := next(iter(near), picture.focus):
+            app.show(selected=box.key)
+
+
+def _walk(app: Debugger, direction: Direction) -> None:
+    """Past the edge of one pane, the selection crosses to the other."""
+    panes, area = app.stage.panes, app.main.focus_area
+    picture, box = panes[area].picture, _selected_here(app)
+    if picture is None or box is None:
+        _select_first(app)
+    elif neighbour := picture.neighbour(box, direction):
+        app.show(selected=neighbour.key)
+    elif len(panes) == 2 and direction == ("right" if area is Area.BEFORE else "left"):
+        next_area(app, _UNITS[direction].x)
+
+
+def widen(app: Debugger, by: int) -> None:
+    app.show(radius=max(min(app.view.radius + by, _WIDEST_RADIUS), 0))
+    app.say(f"Neighbours up to {app.view.radius} away.")
+
+
+def zoom(app: Debugger, by: int) -> None:
+    level = _ZOOM_LEVELS.index(app.stage.pictures[0].detail) + by
+    if not 0 <= level < len(_ZOOM_LEVELS):
+        raise GraphdbgError(f"This is as {'near' if by > 0 else 'far'} as it goes. Press 0 to fit.")
+    app.show(detail=_ZOOM_LEVELS[level])
+
+
+def toggle_whole(app: Debugger) -> None:
+    if app.view.whole:
+        go(app, app.view.step, whole=False, focus=Area.STEPS, at_miss=app.view.at_miss)
+    else:
+        app.show(whole=True, focus=Area.AFTER, tab=Tab.NODE)
+
+
+def refold(app: Debugger, option: str) -> None:
+    """Switch one of Folding's options, which only the whole graph shows."""
+    view = app.view
+    folding = replace(view.folding, **{option: not getattr(view.folding, option)})
+    app.show(folding=folding, whole=True, focus=Area.AFTER)
+
+
+def enter(app: Debugger) -> None:
+    """Open what is under the cursor: a run of steps, a group of nodes, or a node's body."""
+    view, box = app.view, app.stage.selected
+    if app.main.focus_area is Area.STEPS:
+        run = app.debuggee.runs.around(view.step)
+        _fold_run(app, unfold=run.steps.start not in view.unfolded)
+    elif box is None:
+        raise GraphdbgError("Select something first: click it, or use the arrow keys.")
+    elif isinstance(box.key, Group):
+        _open_group(app, box.key, box)
+    elif isinstance(box.key, Summary):
+        app.show(whole=True, focus=Area.AFTER, selected=next(iter(box.nodes), None))
+    elif isinstance(box.key, Node):
+        _enter_node(app, box.key)
+
+
+def _open_group(app: Debugger, group: Group, box: Box) -> None:
+    inside = app.stage.overlay.selected
+    inside = inside if isinstance(inside, Node) else min(box.nodes, key=file_order, default=None)
+    app.show(folding=app.view.folding.opened(group), selected=inside)
+
+
+def _enter_node(app: Debugger, node: Node) -> None:
+    view = app.view
+    inner = bodies(
+        view.bodies[-1].graph if view.bodies else app.debuggee.graph_with(node, view.step), node
+    )
+
+    def descend(name: str) -> None:
+        body = Body(node, name, inner[name], Outline(inner[name]), view.folding, view.whole)
+        app.show(
+            bodies=(*view.bodies, body),
+            folding=Folding(),
+            selected=None,
+            whole=True,
+            focus=Area.AFTER,
+        )
+
+    if len(inner) > 1:
+        choices = [Choice(name, partial(descend, name)) for name in inner]
+        app.pick(f"Enter {node.op.type}", among(choices), "Which body")
+    elif inner:
+        descend(*inner)
+    else:
+        app.show(tab=Tab.NODE)
+
+
+def leave(app: Debugger) -> None:
+    """Fold the group around the selection. If there is none, leave the body."""
+    view, box = app.view, app.stage.selected
+    if app.main.focus_area is Area.STEPS:
+        _fold_run(app, unfold=False)
+        return
+    folding, group = app.outline.close_around(view.folding, box.key) if box else (None, None)
+    if group and (view.whole or view.step == 0):
+        app.show(folding=folding, selected=group)
+    elif view.bodies:
+        _leave_body(app)
+    else:
+        raise GraphdbgError("No group is open around the selection.")
+
+
+def _leave_body(app: Debugger) -> None:
+    *outer, body = app.view.bodies
+    app.show(bodies=tuple(outer), folding=body.outer, selected=body.node, whole=body.from_whole)
+
+
+def back(app: Debugger) -> None:
+    """Undo the innermost thing that is switched on."""
+    view = app.view
+    if app.problem:
+        app.problem = None
+        app.redraw()
+    elif view.playing or view.tall_panel:
+        app.show(playing=False, tall_panel=False)
+    elif view.bodies:
+        _leave_body(app)
+    elif view.found or view.axis or view.tinted:
+        app.show(found=frozenset(), axis=None, tinted=False)
+    elif view.whole:
+        toggle_whole(app)
+    else:
+        go(app, view.step, since=None, selected=None, focus=Area.STEPS)

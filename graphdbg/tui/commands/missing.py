@@ -1,0 +1,90 @@
+"""The fusions that did not happen."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from graphdbg.errors import GraphdbgError
+from graphdbg.tui.commands.stepping import go
+from graphdbg.tui.picker import Choice, among
+from graphdbg.tui.state import Area, Tab
+
+if TYPE_CHECKING:
+    from graphdbg.tui.app import Debugger
+    from graphdbg.why import Explanation, Miss
+
+
+def show(app: Debugger, miss: Miss, focus: Area = Area.MISSES) -> None:
+    last = len(app.debuggee.trace)
+    changes = {"whole": False, "since": None, "selected": None, "tab": Tab.WHY_NOT}
+    go(app, last, miss=miss, at_miss=True, focus=focus, **changes)
+
+
+def next_miss(app: Debugger) -> None:
+    """Back to the miss that was last in view, or from there on to the next."""
+    view, groups = app.view, app.debuggee.miss_groups
+    if view.miss and not view.at_miss:
+        show(app, view.miss)
+    elif groups:
+        here = app.debuggee.group_of(view.miss)
+        show(app, groups[0 if here is None else (here + 1) % len(groups)].first)
+    else:
+        app.show(tab=Tab.WHY_NOT, miss=None, at_miss=False)
+
+
+def move(app: Debugger, columns: int, rows: int) -> None:
+    """Up and down go through the list; left and right, through the sites of one line of it."""
+    view, groups = app.view, app.debuggee.miss_groups
+    here = app.debuggee.group_of(view.miss)
+    if here is None or not view.at_miss:
+        show(app, groups[here or 0].first)
+    elif rows:
+        show(app, groups[max(min(here + rows, len(groups) - 1), 0)].first)
+    else:
+        sites = groups[here].misses
+        show(app, sites[(sites.index(view.miss) + columns) % len(sites)])
+
+
+def breaking_step(app: Debugger) -> None:
+    miss = app.view.miss
+    if miss is None:
+        raise GraphdbgError("Choose a miss first: press w.")
+    if miss.broken_by is None:
+        raise GraphdbgError("No step broke this pattern: it was never whole.")
+    go(app, miss.broken_by, whole=False, since=None, focus=Area.STEPS)
+    app.say(f"Before this step, {miss.rule} would have fired. Press w to go back.")
+
+
+def ask_here(app: Debugger) -> None:
+    """Why a rule of the user's choice does not fire at the node, however far off it is."""
+    node, session = app.node, app.debuggee.session
+    if node is None or app.view.bodies:
+        raise GraphdbgError("Select a node of the model first.")
+    if "record" in app.jobs:
+        raise GraphdbgError("The steps are not all there yet.")
+
+    def answered(explanation: Explanation) -> None:
+        if explanation.misses:
+            show(app, explanation.misses[0], Area.AFTER)
+        else:
+            app.say(" ".join(explanation.notes) or "No rule comes near to firing here.")
+
+    def ask(rule: str | None) -> None:
+        from graphdbg.why import explain
+
+        app.jobs.start(
+            "why here",
+            lambda progress: explain(
+                session.trace, session.rule_sets, rule=rule, node=node, progress=progress
+            ),
+            answered,
+        )
+
+    choices = [Choice("the nearest rule", partial(ask, None))]
+    choices += [
+        Choice(name, partial(ask, name), (info.formula, "dim"))
+        for name, info in app.debuggee.own_rules.items()
+        if not info.cleanup
+    ]
+    app.pick(f"Why not, at {node.op.type} {node.name}", among(choices), "Which rule")

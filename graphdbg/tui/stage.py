@@ -1,0 +1,177 @@
+"""From a view to the pictures that show it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from graphdbg.axes import AxisPath, follow_axis
+from graphdbg.draw import (
+    Box,
+    Detail,
+    Folding,
+    Key,
+    Mark,
+    Overlay,
+    Picture,
+    StepScene,
+    nodes_picture,
+    step_scene,
+)
+from graphdbg.graph import Node, Value
+from graphdbg.tui.debuggee import Debuggee
+from graphdbg.tui.state import Area, Body, View
+from graphdbg.tui.text import line
+
+if TYPE_CHECKING:
+    from graphdbg.why import Miss
+
+FRAME_CELLS = 2
+
+
+@dataclass(frozen=True)
+class Pane:
+    title: Text
+    picture: Picture | None
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One pane or two, of one size, and the boxes that a first look at them should be on."""
+
+    panes: Mapping[Area, Pane]
+    overlay: Overlay
+    highlights: tuple[Box, ...] = ()
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [pane.picture for pane in self.panes.values() if pane.picture]
+
+    @property
+    def selected(self) -> Box | None:
+        return box_in(self.pictures, self.overlay.selected)
+
+
+def box_in(pictures: Iterable[Picture], key: Key | None) -> Box | None:
+    return next(filter(None, (picture.box_of(key) for picture in pictures)), None) if key else None
+
+
+class Director:
+    """Stages the views of one debuggee. It keeps recent pictures, so most keys lay nothing out."""
+
+    def __init__(self, debuggee: Debuggee) -> None:
+        self._debuggee = debuggee
+        self._overlay = Overlay()
+        self._scene = lru_cache(maxsize=16)(self._lay_out_scene)
+        self._whole = lru_cache(maxsize=4)(self._lay_out_whole)
+        self._site = lru_cache(maxsize=4)(self._lay_out_miss)
+        self.axis_path = lru_cache(maxsize=4)(self._follow_axis)
+
+    def stage(self, view: View, width: int, heat: Mapping[Key, float]) -> Stage:
+        panes = self._panes(view, width)
+        pictures = [pane.picture for pane in panes.values() if pane.picture]
+        marks, axes = self._marks(view), self._axes(view)
+        overlay = Overlay(self._selected(view, pictures), marks, heat, axes)
+        if vars(overlay) != vars(self._overlay):
+            self._overlay = overlay
+        if view.whole:
+            site = self._debuggee.site(view.step)
+            boxes = [box_in(pictures, site and self._debuggee.lineage.counterpart(site, view.step))]
+        elif view.at_miss and view.miss and len(panes) == 1:
+            miss = view.miss
+            boxes = [box_in(pictures, node) for node in (*miss.matched, miss.node, *miss.blockers)]
+        else:
+            boxes = [picture.focus for picture in pictures]
+        return Stage(panes, self._overlay, tuple(filter(None, boxes)))
+
+    def _panes(self, view: View, width: int) -> dict[Area, Pane]:
+        alone, halved = width - FRAME_CELLS, width // 2 - FRAME_CELLS
+        if view.whole:
+            body = view.bodies[-1] if view.bodies else None
+            picture = self._whole(view.step, body, view.folding, view.detail, alone)
+            path = [f" ▸ {body.node.op.type} {body.name}" for body in view.bodies]
+            return {Area.AFTER: Pane(line("Whole graph", *path), picture)}
+        if view.at_miss and view.miss:
+            picture = self._site(view.miss, view.radius, view.detail, alone)
+            return {Area.AFTER: Pane(line("Missed: ", view.miss.rule), picture)}
+        since, step = view.span
+        if step == 0:
+            picture = self._whole(0, None, view.folding, view.detail, halved)
+            return {
+                Area.BEFORE: Pane(line("Before"), picture),
+                Area.AFTER: Pane(line("After"), None),
+            }
+        scene = self._scene(since, step, view.radius, view.detail, halved)
+        compared = view.since is not None
+        return {
+            Area.BEFORE: Pane(line("Before", f": step {since}" * compared), scene.before),
+            Area.AFTER: Pane(line("After", f": step {step}" * compared), scene.after),
+        }
+
+    def _lay_out_scene(
+        self, since: int, step: int, radius: int, detail: Detail | None, width: int
+    ) -> StepScene:
+        cursor = self._debuggee.cursor
+        return step_scene(cursor, step, since=since, radius=radius, detail=detail, width=width)
+
+    def _lay_out_whole(
+        self, step: int, body: Body | None, folding: Folding, detail: Detail | None, width: int
+    ) -> Picture:
+        outline = body.outline if body else self._debuggee.outline
+        graph = body.graph if body else self._debuggee.cursor.seek(step)
+        return outline.picture(graph, folding, detail=detail, width=width)
+
+    def _lay_out_miss(self, miss: Miss, radius: int, detail: Detail | None, width: int) -> Picture:
+        graph, nodes = self._debuggee.cursor.seek(None), [*miss.matched, *miss.blockers, miss.node]
+        return nodes_picture(graph, nodes, radius=radius, detail=detail, width=width)
+
+    def _selected(self, view: View, pictures: list[Picture]) -> Key | None:
+        key = view.selected
+        if isinstance(key, Node) and not view.bodies and not box_in(pictures, key):
+            key = self._debuggee.lineage.counterpart(key, view.step)
+        return key if box_in(pictures, key) else None
+
+    def _marks(self, view: View) -> dict[Key, Mark]:
+        """Where a node has several marks, the later one stays."""
+        debuggee = self._debuggee
+        marks: dict[Key, Mark] = {}
+
+        def mark(nodes: Iterable[Node | None], how: Mark) -> None:
+            now = (debuggee.lineage.counterpart(node, view.step) for node in nodes if node)
+            marks.update(dict.fromkeys(filter(None, now), how))
+
+        if view.whole and not view.bodies:
+            since, step = view.span
+            for changed in debuggee.trace.steps[since:step]:
+                mark([*changed.change.added, debuggee.site(changed.index)], Mark.CHANGED)
+            mark(
+                (miss.node for group in debuggee.miss_groups for miss in group.misses), Mark.MISSED
+            )
+            mark(map(debuggee.site, debuggee.bad), Mark.WRONG)
+        if view.at_miss and view.miss:
+            from graphdbg.why.text import miss_marks
+
+            marks.update(miss_marks(view.miss).items())
+        marks |= dict.fromkeys(view.found, Mark.FOUND)
+        if view.axis:
+            stops = self.axis_path(*view.axis, view.step).stops
+            marks |= {stop.node: Mark.BLOCKER for stop in stops}
+        elif debuggee.refusal and view.step == len(debuggee.trace) and debuggee.refusal.node:
+            marks[debuggee.refusal.node] = Mark.BLOCKER
+        return marks
+
+    def _axes(self, view: View) -> Mapping[Value, tuple[int, ...]]:
+        if view.axis:
+            earlier = {} if view.whole else self.axis_path(*view.axis, view.span[0]).axes
+            return earlier | self.axis_path(*view.axis, view.step).axes
+        refusal = self._debuggee.refusal
+        if refusal and view.step == len(self._debuggee.trace):
+            return dict.fromkeys(refusal.reached, ())
+        return {}
+
+    def _follow_axis(self, value: Value, axis: int, step: int) -> AxisPath:
+        return follow_axis(self._debuggee.cursor.seek(step), value, axis)

@@ -1,0 +1,59 @@
+"""The list of steps, with their verdicts."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from graphdbg.tui.debuggee import Debuggee
+from graphdbg.tui.rows import Rows
+from graphdbg.tui.runs import Row, Run, first_step
+from graphdbg.tui.state import View
+from graphdbg.tui.text import Part, joined, line, spread
+from graphdbg.tui.verdicts import worst_sign
+
+
+class StepList(Rows):
+    entries: list[Row]
+
+    def update(self, debuggee: Debuggee, view: View) -> None:
+        self._debuggee, self._view = debuggee, view
+        self.entries = debuggee.runs.rows(view.unfolded, {view.step, *debuggee.bad})
+        self.show(len(self.entries), self._text, self.entries.index(view.step))
+
+    def step_beside(self, rows: int) -> int:
+        """The step so many rows from the current one. Headings of open runs are passed over."""
+        here = self._view.step
+        steps = list(dict.fromkeys(map(first_step, self.entries)))
+        return steps[max(min(steps.index(here) + rows, len(steps) - 1), 0)]
+
+    def _text(self, index: int, width: int) -> Text:
+        entry = self.entries[index]
+        if isinstance(entry, Run):
+            return self._heading(entry, width)
+        debuggee, view = self._debuggee, self._view
+        mark: Part = " "
+        if entry == view.step:
+            mark = "▶", "accent"
+        elif entry == view.since:
+            mark = "=", "accent"
+        elif entry and debuggee.breakpoint_at(entry, view.breakpoints):
+            mark = "●", "wrong"
+        run = debuggee.runs.around(entry)
+        number = f"{entry:>{len(str(len(debuggee.trace)))}} "
+        start = line(mark, ("│" if run.folds else " ", "border"), (number, "dim"))
+        if entry == 0:
+            return line(start, ("as loaded", "dim"))
+        step = debuggee.trace.step(entry)
+        # Under a heading that names the rule, a title says more.
+        rule = "" if step.title and run.folds and run.name == step.rule else step.rule
+        name = joined([(rule, "dim" * run.cleanup), (step.title, "dim" * bool(rule))], " ")
+        return spread(line(start, name), line(" ", worst_sign([debuggee.verdict(entry)])), width)
+
+    def _heading(self, run: Run, width: int) -> Text:
+        arrow = " ▾ " if run.steps.start in self._view.unfolded else " ▸ "
+        end = line(" ", worst_sign(map(self._debuggee.verdict, run.steps)))
+        count, name = line((f" ×{len(run.steps)}", "dim")), line((run.name, "dim" * run.cleanup))
+        name.truncate(
+            max(width - len(arrow) - count.cell_len - end.cell_len, 1), overflow="ellipsis"
+        )
+        return spread(line((arrow, "dim"), name, count), end, width)
