@@ -168,6 +168,9 @@ CASES = {
     "a user's, of one rank": case(Mixed, X, (5, 6)),
 }
 
+# With symbols for sizes, these have no known output shape, or would not be valid.
+NEED_SIZES = {"Resize to sizes", "RepeatKV", "a user's, of one rank"}
+
 
 def parsed(text, opset=20):
     """A graph in ONNX's text form. Local functions follow it, in the domain `local`."""

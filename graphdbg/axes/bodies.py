@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from graphdbg.axes.answers import Answer, Blocked, Site, answer_of
 from graphdbg.axes.terms import Term
@@ -17,7 +17,8 @@ from graphdbg.graph.params import shape_of
 _Axis = tuple[Value, int]
 
 
-class Body(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Body:
     inputs: Inputs
     nodes: Mapping[Node, Inputs]
     outputs: tuple[Value, ...]
@@ -68,13 +69,14 @@ def _labelled_axes(site: Site, answer: Answer) -> Iterator[tuple[_Axis, int | No
             yield (value, axis), None if term is None else term[axis]
 
 
-def composed_answer(site: Site) -> Answer:
+@lru_cache(maxsize=1024)
+def composed_answer(body: Body) -> Answer:
     """How the axes of a call correspond, from the answers of the nodes in its body."""
-    body, classes = body_of(site), _Classes()
+    classes = _Classes()
     worked: dict[_Axis, str] = {}
     sized: list[_Axis] = []
     for node, inputs in body.nodes.items():
-        inner = Site(node, inputs, site.opsets)
+        inner = Site(node, inputs, {})
         answer = answer_of(inner)
         first: dict[int, _Axis] = {}
         for (value, axis), label in _labelled_axes(inner, answer):

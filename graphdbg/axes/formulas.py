@@ -34,7 +34,7 @@ def _inside(site: Site) -> Iterator[None]:
 @answers(FORMULA)
 def _through_formula(site: Site) -> Answer:
     with _inside(site):
-        answer = replace(composed_answer(site), batch=_batch)
+        answer = replace(composed_answer(body_of(site)), batch=_batch)
     terms = {slot: term for slot, term in enumerate(answer.inputs) if term is not None}
     frame = max(terms.values(), key=len, default=())
     # Operands can change together only if each lines up with the end of the widest.

@@ -105,14 +105,14 @@ def inputs_to_slice(site: Site, axis: int) -> Mapping[int, int]:
         raise site.blocked(f"{answer.worked[label]} axis {axis}")
     if label in answer.sized:
         raise site.blocked(f"fixes the size of axis {axis}")
+    terms = enumerate(answer.inputs)
+    places = {slot: term.index(label) for slot, term in terms if term and label in term}
     with site.explaining():
         size = site.output_shape[axis]
+        sizes = {slot: site.shape(slot)[place] for slot, place in places.items()}
     if size == 1:
         raise site.blocked(f"has only one entry along axis {axis}")
-    cuts = {}
-    for slot, term in enumerate(answer.inputs):
-        if term and label in term and (own := site.shape(slot)[term.index(label)]) != 1:
-            if own != size:
-                raise site.blocked(f"has the sizes {own} and {size} along axis {axis}")
-            cuts[slot] = term.index(label)
-    return cuts
+    for own in sizes.values():
+        if own not in (1, size):
+            raise site.blocked(f"has the sizes {own} and {size} along axis {axis}")
+    return {slot: place for slot, place in places.items() if sizes[slot] != 1}

@@ -9,19 +9,18 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 from graphdbg.axes.answers import Blocked, Site
 from graphdbg.axes.questions import as_it_is, with_axes_changed
 from graphdbg.axes.shapes import MOVES
-from graphdbg.axes.terms import Arranged, Term, only, plain, shape_under
+from graphdbg.axes.terms import Arranged, Term, only, plain, shape_under, without
 from graphdbg.graph import Array, Expr, Graph, Node, Tensor, Value, constant
 from graphdbg.graph.expr import Call, Pick
 from graphdbg.graph.nodes import file_order
 
-# Each move searches on its own, so without a limit many moves would cost the square of the graph.
-FURTHEST = 1000
-# A push that has had to add this many more moves than it has cancelled is given up.
-_MOST_OWED = 4
+# A push is given up once it would leave this many nodes more than it found.
+_MOST_OWED = 8
 
 
 class Moved:
@@ -64,22 +63,23 @@ def _rearranged_constant(tensor: Tensor, layout: Term) -> Value:
     axes = plain(len(tensor.shape))
     shape = tuple(size for size in shape_under(layout, axes, tensor.shape) if isinstance(size, int))
 
-    def read() -> Array:
-        kept = only(layout, axes)
-        return tensor.array.transpose(*kept, *set(axes) - set(kept)).reshape(shape).copy()
+    def rearranged(array: Array) -> Array:
+        return array.transpose((*only(layout, axes), *without(axes, layout))).reshape(shape).copy()
 
-    identity = None if tensor.identity is None else (tensor.identity, layout)
-    return constant(Tensor(tensor.dtype, shape, read, identity=identity))
+    return constant(Tensor.derived(tensor.dtype, shape, rearranged, tensor))
 
 
-def cancel_moves(graph: Graph, move: Node) -> dict[Value, Expr]:
-    """Replacements that push `move` on and leave fewer nodes. Raises Blocked if there are none."""
-    return _Push(graph, move).run()
+def cancel_moves(graph: Graph, move: Node, reach: int) -> dict[Value, Expr]:
+    """Replacements that push `move` through at most `reach` nodes, and leave fewer than before.
+
+    Raises Blocked if there are none.
+    """
+    return _Push(graph, move, reach).run()
 
 
 class _Push:
-    def __init__(self, graph: Graph, move: Node) -> None:
-        self.graph, self.moved = graph, Moved()
+    def __init__(self, graph: Graph, move: Node, reach: int) -> None:
+        self.graph, self.reach, self.moved = graph, reach, Moved()
         self.queue = [(file_order(move), move)]
         self.seen = {move}
         self.done: set[Node] = set()
@@ -93,18 +93,21 @@ class _Push:
         self.obstacle: Blocked | None = None
 
     def run(self) -> dict[Value, Expr]:
-        while self.queue and len(self.done) < FURTHEST:
-            if len(self.added) - len(self.done) > _MOST_OWED:
-                raise self.obstacle or Blocked("the other operands on its way would need moves too")
+        while self.queue and len(self.done) < self.reach:
             _, node = heapq.heappop(self.queue)
             try:
                 self._rewrite(node)
             except Blocked as blocked:
                 self.obstacle = self.obstacle or Blocked(f"{blocked} ({node.name})")
-            if len(self.added) + sum(self.restoring.values()) < len(self.done):
+            else:
+                self._enqueue_readers(node)
+            owed = len(self.added) + sum(self.restoring.values()) - len(self.done)
+            if owed > _MOST_OWED:
+                raise self.obstacle or Blocked("the other values on its way would need moves too")
+            if owed < 0:
                 changed = [value for value in self.readers if value not in self.unchanged]
                 return {value: self.moved.restored(value) for value in changed}
-        reach = f" within {FURTHEST:,} nodes" if self.queue else ""
+        reach = f" within {self.reach} nodes" if self.queue else ""
         raise self.obstacle or Blocked(f"nothing downstream cancels it{reach}")
 
     def _rewrite(self, node: Node) -> None:
@@ -144,15 +147,16 @@ class _Push:
                 self.restoring[value] = len(self._new_calls([self.moved.restored(value)]))
                 if not reads_moved and self.restoring[value] == 1:
                     self.unchanged.add(value)
-                self._enqueue(value, result)
 
-    def _enqueue(self, value: Value, result: Arranged) -> None:
-        if result.term == as_it_is(value).term or len(self.graph.uses(value)) > FURTHEST:
-            return
-        for consumer in self.graph.consumers(value):
-            if consumer not in self.seen:
-                self.seen.add(consumer)
-                heapq.heappush(self.queue, (file_order(consumer), consumer))
+    def _enqueue_readers(self, node: Node) -> None:
+        for value in node.outputs:
+            stand_in = self.moved.stand_ins.get(value)
+            if stand_in is None or stand_in.term == as_it_is(value).term:
+                continue
+            for reader, _ in islice(self.graph.uses(value), self.reach):
+                if reader and reader not in self.seen:
+                    self.seen.add(reader)
+                    heapq.heappush(self.queue, (file_order(reader), reader))
 
     def _new_calls(self, exprs: Iterable[Expr]) -> set[Call]:
         found: set[Call] = set()

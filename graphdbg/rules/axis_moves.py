@@ -5,34 +5,69 @@ What an operator allows is its own answer, in `graphdbg.axes`. One that gives no
 
 from __future__ import annotations
 
-from graphdbg.axes import Blocked, Site, inputs_to_slice
-from graphdbg.axes.along import sliced_axes
-from graphdbg.axes.shapes import MOVES
-from graphdbg.axes.sinking import cancel_moves
-from graphdbg.graph import Expr, Patch, Value, call
+from itertools import islice
+
+from graphdbg.graph import Expr, Graph, Node, Patch, Value, call, op
+from graphdbg.ops import Attention, Linear
 from graphdbg.rewrite import Match, rule
 
+_MOVES = ("Transpose", "Squeeze", "Unsqueeze")
 
-@rule(*MOVES, cleanup=True, formula="Transpose⁻¹(f(Transpose(x))) → f(x)")
+# Each move searches on its own, so without a limit many moves would cost the square of the graph.
+_REACH = 256
+
+# Most moves in a real model end at one of these, so the first look goes no further.
+_ENDS = {"Reshape", "Flatten", "Conv", Attention.kind, Linear.kind}
+
+
+@rule(*_MOVES, cleanup=True, formula="Transpose⁻¹(f(Transpose(x))) → f(x)")
 def push_axis_moves(m: Match) -> Patch:
     """A Transpose, Squeeze or Unsqueeze moves downstream, if it meets others there and cancels.
 
     Every step leaves fewer nodes, so the rule ends.
     """
-    m.identify(m.graph.is_used(m.node), m.node, "is read by nothing")
+    m.require(_may_cancel(m.graph, m.node), m.node, "meets nothing downstream that could cancel it")
+    from graphdbg.axes import Blocked
+    from graphdbg.axes.sinking import cancel_moves
+
     try:
-        patch = m.patch(cancel_moves(m.graph, m.node))
+        patch = m.patch(cancel_moves(m.graph, m.node, _REACH))
     except Blocked as blocked:
         m.refuse(m.node, f"cancels with nothing: {blocked}")
     # The new nodes are spread over the graph, and each belongs after those that it reads.
     for node, inputs in patch.nodes.items():
         read = [value.producer.order for value in inputs if value and value.producer]
         node.order = max([m.node.order, *read])
-    return patch
+    return _with_valid_dtypes(m, patch)
+
+
+def _may_cancel(graph: Graph, move: Node) -> bool:
+    """A first look, which asks no operator: is there another move, or a node to absorb this one?"""
+    partners = _MOVES[:1] if move.op.kind == "Transpose" else _MOVES[1:]
+    pending, seen = [move.output], {move}
+    while pending and len(seen) < _REACH:
+        value = pending.pop()
+        for reader, _ in islice(graph.uses(value), _REACH):
+            if reader is None or reader in seen or reader.op.kind in _ENDS:
+                continue
+            seen.add(reader)
+            shape, kind = reader.output.shape, reader.op.kind
+            if shape is None:
+                continue
+            if kind in (*partners, "Einsum", "Gemm") or len(shape) < (value.rank or 0):
+                return True
+            # The axis of an Unsqueeze cannot be taken away from a result that is longer there.
+            if move.op.kind == "Unsqueeze" and 1 not in shape:
+                continue
+            makers = [other.producer for other in graph.inputs_of(reader)[:_REACH] if other]
+            if any(node and node is not move and node.op.kind in partners for node in makers):
+                return True
+            pending += reader.outputs
+    return False
 
 
 @rule("Slice", cleanup=True, formula="f(x)[a:b] → f(x[a:b])")
-def slice_before(m: Match) -> Expr:
+def slice_before(m: Match) -> Patch:
     """A Slice moves above its producer, which then computes only the part that is kept.
 
     A Slice only ever moves upstream, and never past another, so the rule ends.
@@ -44,7 +79,11 @@ def slice_before(m: Match) -> Expr:
     m.require(only_use, producer, "has other readers, which need all of its result")
     m.require(whole.index == 0, whole, "is not the first result of its operator")
     m.require(whole.shape != m.output.shape, m.node, "keeps the shape, so nothing would be saved")
-    this, site = Site.of(m.graph, m.node), Site.of(m.graph, producer)
+    m.require(0 not in (m.output.shape or ()), m.node, "keeps nothing")
+    from graphdbg.axes import Blocked, Site, inputs_to_slice
+    from graphdbg.axes.along import sliced_axes
+
+    site = Site.of(m.graph, producer)
     axes = m.ask(sliced_axes, m.node)
     try:
         cuts = [inputs_to_slice(site, axis) for axis in axes]
@@ -55,21 +94,36 @@ def slice_before(m: Match) -> Expr:
     def sliced(slot: int, value: Value) -> Expr:
         places = tuple(cut.get(slot) for cut in cuts)
         if (value, places) not in made:
-            made[value, places] = _along(m, this, value, places)
+            made[value, places] = _along(m, value, places)
         return made[value, places]
 
     inputs = [sliced(slot, value) if value else None for slot, value in enumerate(site.inputs)]
-    return call(producer.op, *inputs, outputs=len(producer.outputs))
+    part = call(producer.op, *inputs, outputs=len(producer.outputs))
+    return _with_valid_dtypes(m, m.patch({m.output: part}))
 
 
-def _along(m: Match, this: Site, value: Value, places: tuple[int | None, ...]) -> Expr:
+def _with_valid_dtypes(m: Match, patch: Patch) -> Patch:
+    """Past a Cast or a DequantizeLinear there may be a dtype, say int4, that cannot be moved."""
+    for node, (x, *_) in patch.nodes.items():
+        if x and x.dtype and node.op.schema and node.op.kind in (*_MOVES, "Slice"):
+            reason = (
+                f"would have to work on {x.dtype.long_name}, which {node.op.type} does not take"
+            )
+            m.require(x.dtype in node.op.schema.formal(0).dtypes, m.node, reason)
+    return patch
+
+
+def _along(m: Match, value: Value, places: tuple[int | None, ...]) -> Expr:
     """The root's cuts, made along other axes of `value`. A cut whose place is None is left out."""
     kept = [index for index, place in enumerate(places) if place is not None]
     if not kept:
         return value
-    settings = {"axes": [places[index] for index in kept]}
-    if len(kept) < len(places):
-        for name in ("starts", "ends", "steps"):
-            if (entries := m.param(m.node, name)) is not None:
-                settings[name] = [entries[index] for index in kept]
-    return this.again([value, *this.inputs[1:]], **settings)[0]
+    names = ("starts", "ends", "steps")
+    given = dict(zip(("starts", "ends", "axes", "steps"), m.inputs[1:], strict=False))
+    if len(kept) == len(places) and given:
+        bounds = {name: given.get(name) for name in names}
+    else:
+        lists = {name: m.param(m.node, name) for name in names}
+        bounds = {name: each and [each[index] for index in kept] for name, each in lists.items()}
+    part: Expr = op.Slice(value, axes=[places[index] for index in kept], **bounds)
+    return part

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from axes_support import (
     CASES,
+    NEED_SIZES,
     assert_equal_results,
     assert_equals_single_runs,
     assert_facts_hold,
@@ -19,9 +20,6 @@ from graphdbg.axes import Blocked, Site, answer_of, batchify, inputs_to_slice, w
 from graphdbg.axes.questions import as_it_is
 from graphdbg.graph import build, call, op, value
 from graphdbg.trace import Trace
-
-# With symbols for sizes, these have no known output shape, or would not be valid.
-NEED_SIZES = {"Resize to sizes", "RepeatKV", "a user's, of one rank"}
 
 FIXED_LAYOUT = {
     *"BatchNormalization Conv ConvTranspose DepthToSpace DynamicQuantizeLinear GatherND".split(),

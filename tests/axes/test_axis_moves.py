@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from axes_support import (
+    CASES,
+    NEED_SIZES,
     Centred,
     assert_equal_results,
     kinds,
@@ -69,12 +71,16 @@ def test_moves_are_pushed_until_they_cancel(outputs, left):
 @pytest.mark.parametrize(
     ("outputs", "reason"),
     [
-        (op.Relu(forth(X)), "nothing downstream cancels it"),
+        (op.Relu(forth(X)), "meets nothing downstream that could cancel it"),
+        (op.ReduceSum(forth(X), axes=[1], keepdims=0), "nothing downstream cancels it"),
         (back(op.Trilu(forth(X))), "Trilu needs its last axes where they are"),
         (back(ops.RotateHalf(forth(X[:, :2]))), "RotateHalf needs its axes where they are"),
         (back(op.GlobalMaxPool(forth(X))), "GlobalMaxPool needs its axes where they are"),
         (op.Det(forth(X[:, :2])), "Det does not say how its axes correspond"),
-        (op.ReduceSum(op.Unsqueeze(X, axes=[0]), axes=[0]), "reduces the axis that would be lost"),
+        (
+            op.ReduceSum(op.Unsqueeze(X, axes=[0]), keepdims=0),
+            "reduces the axis that would be lost",
+        ),
     ],
 )
 def test_a_move_that_stays_says_why(outputs, reason):
@@ -101,9 +107,9 @@ def test_a_slice_moves_above_its_producer(outputs, left):
 
 def test_a_push_gives_up_where_it_would_add_move_after_move():
     total = op.Transpose(value("x", "f32", [3, 3]))
-    for index in range(8):
+    for index in range(12):
         total += value(f"y{index}", "f32", [3, 3])
-    assert "would need moves too" in refusals(push_axis_moves, build(total))[0]
+    assert "would need moves too" in refusals(push_axis_moves, build(op.Transpose(total)))[0]
 
 
 def shared_relu():
@@ -115,7 +121,8 @@ def shared_relu():
     ("outputs", "reason"),
     [
         (op.Softmax(X)[..., :2], "Softmax normalises axis 2"),
-        (op.ReduceSum(X, axes=[1])[:, :0], "ReduceSum reduces axis 1"),
+        (op.ReduceSum(X, axes=[1])[:1, :1], "ReduceSum reduces axis 1"),
+        (op.Relu(X)[:0], "keeps nothing"),
         (op.Reshape(X, [2, 12])[:1], "Reshape fixes the size of axis 0"),
         (op.Det(X[..., :3])[:1], "Det does not say how its axes correspond"),
         (shared_relu(), "has other readers"),
@@ -127,6 +134,29 @@ def test_a_slice_that_stays_says_why(outputs, reason):
     graph = build(outputs)
     assert not rewritten(graph, slice_before).steps
     assert reason in refusals(slice_before, graph)[-1]
+
+
+def test_a_slice_does_not_move_onto_a_dtype_that_it_does_not_take():
+    graph = build(op.DequantizeLinear(value("x", "i4", [4, 4]), 0.5)[:2], opset=21)
+    assert "int4, which Slice does not take" in refusals(slice_before, graph)[0]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_rules_keep_results_around_every_operator(name):
+    case = CASES[name]
+    rank = case.graph().outputs[0].rank
+
+    def wrapped(x, *others):
+        results = case.formula(op.Transpose(op.Neg(x) if x.dtype.is_float else x), *others)
+        first = results[0] if isinstance(results, tuple) else results
+        return op.Transpose(first)[1:] if rank else first
+
+    spec = case.inputs[0]
+    has_dtype = bool(spec) and isinstance(spec[0], str)
+    turned = (*spec[:has_dtype], *reversed(spec[has_dtype:]))
+    around = case._replace(formula=wrapped, inputs=(turned, *case.inputs[1:]))
+    for symbolic in {False, name not in NEED_SIZES}:
+        rewritten(around.graph(symbolic=symbolic), push_axis_moves, slice_before)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
