@@ -71,10 +71,11 @@ def _table(report: Report) -> Iterator[Line]:
     width = min(max(map(len, shown), default=0), _WIDEST_RULE)
     for rule in filter(shown.__contains__, by_rule):
         results = by_rule[rule]
+        name = rule if len(rule) <= width else f"{rule[: width - 1]}…"
         errors = [result.error for result in results if result.error]
         yield [
             (f"  {worst[rule].glyph} ", _COLORS[worst[rule]]),
-            (f"{rule:<{width}} {len(results):>6,}  {_counts(results)}", ""),
+            (f"{name:<{width}} {len(results):>6,}  {_counts(results)}", ""),
             (f", error up to {_number(max(errors))}" if errors else "", "dim"),
         ]
     if hidden := len(by_rule) - len(shown):
@@ -120,7 +121,7 @@ def _names(nodes: Collection[Node]) -> str:
 def _evidence(report: Report, result: StepResult) -> dict[str, str | None]:
     evidence = {"finding": result.reason}
     if result.error:
-        evidence["error"] = f"{_number(result.error)}; rounding explains up to {report.limit:g}"
+        evidence["error"] = f"{_number(result.error)}, and the limit is {report.limit:g}"
     for probe in report.probes:
         if probe.name == result.probe:
             inputs = [f"{name} {describe(data)}" for name, data in probe.feeds.items()]

@@ -157,13 +157,11 @@ class _Checker:
             return rerun.get(value) or source.row(value)
 
         for node, inputs in site.nodes.items():
-            known = (source is self.history or node not in added) and source.inputs_of(
-                node
-            ) == inputs
-            if not known or any(value in rerun for value in inputs):
-                rerun.update(
-                    zip(node.outputs, source.runner.run(node, inputs, row_of), strict=True)
-                )
+            is_held = source is self.history or node not in added
+            is_rewired = not is_held or source.inputs_of(node) != inputs
+            if is_rewired or any(value in rerun for value in inputs):
+                rows = source.runner.run(node, inputs, row_of)
+                rerun.update(zip(node.outputs, rows, strict=True))
         return row_of
 
     def _check_outputs(self, results: Sequence[StepResult]) -> StepResult:
@@ -186,9 +184,8 @@ class _Checker:
         result = judge_final(
             index, first, self.history, probes, pairs, last, roundings=close, with_referee=sound
         )
-        result = _unless_random(
-            result, {n: last.inputs_of(n) for n in last.nodes if n not in first}
-        )
+        added = {node: last.inputs_of(node) for node in last.nodes if node not in first}
+        result = _unless_random(result, added)
         # What a tool did out of sight is not in the last graph, but it is in the tool's outputs.
         unseen = [self.results[step.index] for step in self.steps if "measured" in step.details]
         return max([result, *unseen], key=lambda found: found.verdict.severity)
@@ -196,9 +193,7 @@ class _Checker:
     def _outputs_of(self, graph: Graph, columns: list[int]) -> dict[Value, Row]:
         # The other columns repeat the first, which costs nothing: equal operands are run once.
         feeds = self.history.feeds
-        chosen = [
-            feeds[column if column in columns else columns[0]] for column in range(len(feeds))
-        ]
+        chosen = [own if i in columns else feeds[columns[0]] for i, own in enumerate(feeds)]
         self.history.clear()
         evaluation = Evaluation(graph.inputs_of, chosen, self.history.runner)
         return dict(zip(graph.outputs, evaluation.rows(graph.outputs, self.progress), strict=True))

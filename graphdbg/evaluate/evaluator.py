@@ -41,8 +41,10 @@ class Runner:
     def __init__(self, width: int, backend: str = "onnxruntime") -> None:
         self.width, self.backend = width, backend
         self._absent: Row = (None,) * width
-        self._shared: dict[Hashable, Any] = {}
-        self._shared_rows: dict[int, Row] = {id(self._absent): self._absent}
+        self._arrays: dict[Hashable, Array] = {}
+        self._rows: dict[tuple[int, ...], Row] = {}
+        # The ids of the shared rows. They live as long as the runner, so an id stands for contents.
+        self._shared = {id(self._absent)}
         self._constants: dict[Tensor, Row] = {}
         self._remembered: dict[Hashable, list[Row]] = {}
         self._draws: dict[Node, list[Row]] = {}
@@ -52,7 +54,7 @@ class Runner:
         row = self._constants.get(tensor)
         if row is None:
             row = self._share((tensor.array,) * self.width)
-            if id(row) in self._shared_rows:
+            if id(row) in self._shared:
                 self._constants[tensor] = row
         return row
 
@@ -63,12 +65,12 @@ class Runner:
             if node not in self._draws:
                 self._draws[node] = self._run_rows(node, rows)
             return self._draws[node]
-        shared, identities = self._shared_rows, [id(row) for row in rows]
+        identities = [id(row) for row in rows]
         key = node.op, len(node.outputs), *identities
         results = self._remembered.get(key)
         if results is None:
             results = self._run_rows(node, rows)
-            if all(part in shared for part in (*identities, *map(id, results))):
+            if self._shared.issuperset((*identities, *map(id, results))):
                 self._remembered[key] = results
         return results
 
@@ -110,9 +112,10 @@ class Runner:
                 return row
             if data.dtype.kind not in "iub":
                 return row
-        shared = self._shared
-        row = tuple([shared.setdefault((x.dtype, x.shape, x.tobytes()), x) for x in row])
-        return self._shared_rows.setdefault(id(shared.setdefault(tuple(map(id, row)), row)), row)
+        row = tuple([self._arrays.setdefault((x.dtype, x.shape, x.tobytes()), x) for x in row])
+        row = self._rows.setdefault(tuple(map(id, row)), row)
+        self._shared.add(id(row))
+        return row
 
 
 class Evaluation:

@@ -102,9 +102,8 @@ class Judge:
         referee = self.referee(column)
         excused = referee.excuse(pair.old, old, new, spread=self.is_final) if referee else None
         if excused is None:
-            return found(
-                Verdict.DIFFERS, error, f"{pair.old.name} {difference(old, new, self.limit)}"
-            )
+            reason = f"{pair.old.name} {difference(old, new, self.limit)}"
+            return found(Verdict.DIFFERS, error, reason)
         reason = "the new side is as near to the float64 result as the old side is"
         return found(Verdict.CLOSE, error if math.isfinite(error) else excused, reason)
 

@@ -14,7 +14,7 @@ from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.evaluator import Evaluation, Feeds
 from graphdbg.evaluate.failures import Failure, OverLimit
 from graphdbg.evaluate.generator import Family, generate
-from graphdbg.evaluate.sizes import Axes, Plan, element_fact, size_of
+from graphdbg.evaluate.sizes import Axes, Plan, size_of
 from graphdbg.graph import Dim, Graph, Sym, symbol
 from graphdbg.graph.dims import symbols_in
 from graphdbg.progress import Progress
@@ -91,7 +91,7 @@ class Search:
         wanted = [{n: size} for n in lengths for size in self._wanted(plan, family, n, failure)]
         yield from map(plan.tied, wanted)
         yield from (replace(plan, plain=plain) for plain in (1, 0) if plain != plan.plain)
-        if any(element_fact(value).shape is None for value in self.axes.roles):
+        if self.axes.has_open_rank:
             yield from (replace(plan, rank=rank) for rank in (1, 3, 4, 5, 0) if rank != plan.rank)
         groups = dict.fromkeys([tuple(lengths[:2]), *((name,) for name in lengths), tuple(lengths)])
         for size, group in itertools.product(_ROUND_SIZES, filter(None, groups)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeAlias
 
 from graphdbg.errors import GraphdbgError, unknown_name
@@ -76,12 +77,16 @@ class Axes:
 
     def __init__(self, graph: Graph, roles: Mapping[Value, Role], dims: Mapping[str, int]) -> None:
         self.roles, self.pinned = roles, dict(dims)
-        known = input_symbols(graph)
+        known = {*input_symbols(graph), *_symbols(chain(*self.shapes(Plan()).values()))}
         for name, size in dims.items():
-            if name not in known:
+            if name not in known and not (name.startswith("axis ") and self.has_open_rank):
                 raise unknown_name("symbol", name, known)
             if size < 0:
                 raise GraphdbgError(f"the size of {name!r} cannot be {size}")
+
+    @property
+    def has_open_rank(self) -> bool:
+        return any(element_fact(value).shape is None for value in self.roles)
 
     def shapes(self, plan: Plan) -> dict[Value, list[Dim]]:
         def axes_of(value: Value) -> list[Dim]:
@@ -112,7 +117,8 @@ class Axes:
             usual = [size for pattern, size in _USUAL_SIZES.items() if re.search(pattern, name)]
             if tie := formula_of(name) or next(iter(usual), None):
                 ties[name] = tie
-        return Plan(ties | self._cache_ties())
+        rank = max(Plan.rank, sum(name.startswith("axis ") for name in self.pinned))
+        return Plan(ties | self._cache_ties(), rank)
 
     def _cache_ties(self) -> dict[str, Dim]:
         """With a KV cache, a mask covers the past and the new tokens, whatever it declares."""

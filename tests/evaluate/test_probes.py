@@ -136,3 +136,11 @@ def test_dim_pins_a_symbol_and_a_misspelt_one_gets_the_nearest():
 def test_a_probe_of_terabytes_is_refused():
     with pytest.raises(GraphdbgError, match=r"'x' of shape .* the limit is 1.0 GiB"):
         make_probes(build(-value("x", "f32", [10**6, 10**6])))
+
+
+@pytest.mark.parametrize("shape", [None, [None] * 3])
+def test_an_axis_without_a_name_is_pinned_by_its_place(shape):
+    probes = accepted(
+        build(-value("x", "f32", shape)), dims={"axis 0": 1, "axis 1": 6, "axis 2": 4}
+    )
+    assert {feeds["x"].shape for feeds in probes.values()} == {(1, 6, 4)}
