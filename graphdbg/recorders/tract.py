@@ -7,6 +7,8 @@ graphdbg cannot read it, tract runs the stage and only its outputs are compared.
 from __future__ import annotations
 
 import json
+import re
+import textwrap
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -68,8 +70,8 @@ def record(job: Job, emit: Emit) -> None:
     emit(Started(_LOAD))
     run = _Run(job)
     model = run.model(())
-    if run.pinned_sizes:
-        emit(Snapshot(_PIN, run.source))
+    if run.pinned:
+        emit(Snapshot(_PIN, run.pinned))
         emit(Note(f"tract works at fixed sizes: {run.pinned_sizes}. Choose others with --dim."))
     stages = _Stages(run, emit)
     stages.show(_LOAD, model, ())
@@ -79,6 +81,10 @@ def record(job: Job, emit: Emit) -> None:
         emit(Started(rule))
         model.transform(name)
         stages.show(rule, model, names[:count])
+    try:
+        model.into_runnable()
+    except tract.TractError as error:
+        emit(Note(f"tract cannot run its own result: {_summary(error)}"))
 
 
 def _transforms(job: Job) -> list[str]:
@@ -90,6 +96,7 @@ class _Run:
 
     def __init__(self, job: Job) -> None:
         self.job, self.source, self.pinned_sizes = job, job.model, ""
+        self.pinned: Path | None = None
         if not is_nnef(job.model):
             self._prepare_onnx()
 
@@ -107,6 +114,7 @@ class _Run:
                 shape.Clear()
                 for size in shapes[info.name]:
                     shape.dim.add(dim_value=size)
+            self.pinned = shelf.put(model)
         del model.graph.value_info[:]
         for info in model.graph.output:
             info.type.tensor_type.ClearField("shape")
@@ -121,8 +129,9 @@ class _Run:
                 model = tract.onnx().load(self.source).into_model()
         except tract.TractError as error:
             # Failing to tidy a model that it has understood is a fault of tract's.
-            kind = RuntimeError if "declutter" in _causes(error).lower() else GraphdbgError
-            raise kind(f"tract cannot load the model: {_last_cause(error)}") from None
+            if any("declutter" in cause.lower() for cause in _causes(error)):
+                raise tract.TractError(_summary(error)) from None
+            raise GraphdbgError(f"tract cannot load the model: {_summary(error)}") from None
         for name in transforms:
             model.transform(name)
         return model
@@ -185,8 +194,9 @@ def _write(model: Any, path: Path) -> str:
     try:
         _nnef().write_model_to_tar(model, path)
     except tract.TractError as error:
-        cause = _last_cause(error)
-        what = cause.rpartition('" ')[2] if cause.startswith("No serializer") else f"it ({cause})"
+        cause = _causes(error)[-1]
+        names_operator = cause.startswith("No serializer")
+        what = cause.rpartition('" ')[2] if names_operator else f"it ({_summary(error)})"
         raise _NoDump(f"tract cannot write {what}") from None
     return graph_text(open_archive(path))
 
@@ -203,12 +213,15 @@ def _operators(runnable: Any) -> list[str]:
     return [node["op_name"] for node in json.loads(runnable.profile_json(None))["nodes"]]
 
 
-def _causes(error: Exception) -> str:
-    return str(error).partition("Stack backtrace")[0].strip()
+def _causes(error: Exception) -> list[str]:
+    """tract gives the causes of an error on numbered lines, the innermost last."""
+    lines = str(error).partition("Stack backtrace")[0].splitlines()
+    causes = (re.sub(r"^\d+: ", "", line.strip()) for line in lines)
+    return [cause for cause in causes if cause not in ("", "Caused by:")]
 
 
-def _last_cause(error: Exception) -> str:
-    """tract numbers the causes of an error, one on each line, the innermost last."""
-    line = _causes(error).splitlines()[-1].strip()
-    number, _, text = line.partition(": ")
-    return (text if number.isdigit() else line)[:300]
+def _summary(error: Exception) -> str:
+    """The innermost cause, after the node that it is about. Some causes print a whole graph."""
+    *outer, innermost = _causes(error)
+    places = [] if "#" in innermost else [cause for cause in outer if "#" in cause][:1]
+    return ": ".join(textwrap.shorten(cause, 160) for cause in (*places, innermost))

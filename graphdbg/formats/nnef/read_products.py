@@ -197,7 +197,10 @@ def _attention(
         mask = _causal_mask(q, k)
     elif mask is not None and mask.dtype != DType.BOOL:
         mask = converted(mask, dtype)
-    result = Attention(converted(q, dtype), keys, values, mask, scale=scale, fill=_fill_for(mask))
+    # tract writes a boolean mask only for ONNX's Attention, where a wholly masked row gives zeros.
+    nan_to_zero = int(not is_causal and _fill_for(mask) is not None)
+    options = {"scale": scale, "fill": _fill_for(mask), "nan_to_zero": nan_to_zero}
+    result = Attention(converted(q, dtype), keys, values, mask, **options)
     return result.cast(q.dtype)
 
 

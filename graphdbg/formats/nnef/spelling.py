@@ -10,7 +10,7 @@ from graphdbg.errors import GraphdbgError
 from graphdbg.formats.nnef.operands import fixed_shape, rank_of
 from graphdbg.formats.nnef.syntax import Invocation
 from graphdbg.formats.nnef.tensor_file import DTYPES
-from graphdbg.graph import Expr, Fact, Inputs, Op, Value, op
+from graphdbg.graph import Array, Expr, Fact, Inputs, Op, Value, op
 from graphdbg.graph.nodes import facts_of
 from graphdbg.graph.params import Facts, from_front
 
@@ -52,6 +52,13 @@ class Site:
 
     def input(self, slot: int) -> Value | None:
         return self.inputs[slot] if slot < len(self.inputs) else None
+
+    def arrays(self, first: int = 0) -> list[Array | None] | None:
+        """The contents of the inputs from the `first` on, if they are all constant."""
+        inputs = self.inputs[first:]
+        if not all(value.const for value in inputs if value):
+            return None
+        return [value.const.array if value and value.const else None for value in inputs]
 
     def param(self, name: str, default: Any = None) -> Any:
         found = self.op.param(name, self.facts)

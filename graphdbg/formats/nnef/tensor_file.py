@@ -47,10 +47,10 @@ def decode(member: Member, name: str) -> Tensor:
     def read() -> Array:
         data = np.frombuffer(member.read(_HEADER.size, length), np.uint8)
         if dtype == DType.BOOL:
-            return (np.unpackbits(data, count=count) if bits == 1 else data).reshape(shape) != 0
+            data = (np.unpackbits(data, count=count) if bits == 1 else data).astype(bool)
         return data.view(dtype.numpy).reshape(shape)
 
-    return Tensor(dtype, shape, lambda: np.asarray(read()))
+    return Tensor(dtype, shape, read)
 
 
 def encode(tensor: Tensor, name: str) -> bytes:

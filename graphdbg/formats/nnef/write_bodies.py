@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import onnx
 from onnx import helper
 
@@ -18,7 +20,7 @@ def expanded(site: Site) -> Spelling:
     if operator.schema is None:
         raise Unwritable(f"the operator {operator.kind} is not supported")
     attributes = {a.name: a for a in (*operator.schema.defaults, *operator.attributes)}.values()
-    native = operator.schema.native
+    native: Any = operator.schema.native
     if native.has_function:
         body = native.function_body
     elif native.has_context_dependent_function:

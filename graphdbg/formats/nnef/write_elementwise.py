@@ -15,7 +15,7 @@ from graphdbg.formats.nnef.spelling import (
     spells,
 )
 from graphdbg.formats.nnef.vocabulary import ARITHMETIC, COMPARISONS, UNARY
-from graphdbg.graph import DType, Expr, constant, op, sqrt
+from graphdbg.graph import DType, Expr, constant, exp, log, op, sqrt
 from graphdbg.graph.expr import Call
 from graphdbg.graph.params import from_front
 from graphdbg.ops import Gelu, GeluTanh, LayerNorm
@@ -92,7 +92,7 @@ def _clip(site: Site) -> Spelling:
 @spells("Softplus")
 def _softplus(site: Site) -> Spelling:
     # log(exp(x) + 1) as it stands overflows where the result does not.
-    return Call("Relu", [site.x]) + op.Log(op.Exp(-abs(site.x)) + 1)
+    return Call("Relu", [site.x]) + log(exp(-abs(site.x)) + 1)
 
 
 @spells("Gelu")

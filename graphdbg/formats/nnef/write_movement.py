@@ -208,8 +208,7 @@ def _resize(site: Site) -> Spelling:
 
 def _nearest(site: Site) -> Expr:
     """Resizing the positions themselves tells which element each result is, on any settings."""
-    others = [value and value.const and value.const.array for value in site.inputs[1:]]
-    if any(value and not value.const for value in site.inputs[1:]):
+    if (others := site.arrays(first=1)) is None:
         raise NotStatic("scales")
     shape = fixed_shape(site.x)
     result: Expr = site.x

@@ -9,8 +9,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate.kernels import run_node
 from graphdbg.formats.nnef import (  # noqa: F401  (the write_ modules fill the table of spellers)
@@ -40,6 +38,7 @@ from graphdbg.graph import (
 from graphdbg.graph.builder import DEFAULT_OPSET, Builder
 from graphdbg.graph.dims import is_known, substitute, symbols_in
 from graphdbg.graph.inference import infer
+from graphdbg.graph.inference.arithmetic import as_array
 from graphdbg.graph.names import Names
 from graphdbg.graph.nodes import facts_of
 from graphdbg.text import printable
@@ -94,7 +93,7 @@ class _Writer:
     def document(self, inputs: Mapping[Value, Fact]) -> str:
         graph = self.graph
         ports = _port_identifiers([*(value.name for value in inputs), *graph.named_outputs])
-        written = {value: constant(value.default) for value in graph.inputs if value.default}
+        written = {v: constant(v.default, name=v.name) for v in graph.inputs if v.default}
         for value, fact in inputs.items():
             written[value] = Value(ports[value.name], fact)
             self.lines.append(f"{ports[value.name]} = {self._call(_external(fact))};")
@@ -151,8 +150,8 @@ class _Writer:
             self._write(node, inputs, [value for value in node.outputs if value in read], written)
         return [written.get(value, value) for value in results]
 
-    def _fresh_identifier(self) -> str:
-        name = re.sub(r"[^A-Za-z0-9]+", "_", self._stem).strip("_")[-_LONGEST_IDENTIFIER:]
+    def _fresh_identifier(self, wanted: str) -> str:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")[-_LONGEST_IDENTIFIER:]
         name = name if is_plain(name) else f"_{name}"
         return name + self._identifiers.fresh(name.lower())[len(name) :]
 
@@ -160,7 +159,7 @@ class _Writer:
         """`assigned` has the inner calls by `id`, so one that is read twice is written once."""
         if id(call) not in assigned:
             text = self._call(call, assigned)
-            assigned[id(call)] = self._fresh_identifier()
+            assigned[id(call)] = self._fresh_identifier(self._stem)
             self.lines.append(f"{assigned[id(call)]} = {text};")
         return assigned[id(call)]
 
@@ -176,7 +175,9 @@ class _Writer:
         if isinstance(argument, Invocation):
             return self._assign(argument, {} if assigned is None else assigned)
         if isinstance(argument, Value):
-            return self._variable(argument.const) if argument.const else argument.name
+            return (
+                self._variable(argument.const, argument.name) if argument.const else argument.name
+            )
         if isinstance(argument, Expr):
             return self._text(self._write_all([argument])[0])
         if isinstance(argument, list | tuple):
@@ -191,11 +192,11 @@ class _Writer:
             raise Unwritable("NNEF has no literal for NaN")
         return quoted(argument) if isinstance(argument, str) else repr(argument).lower()
 
-    def _variable(self, tensor: Tensor) -> str:
+    def _variable(self, tensor: Tensor, wanted: str) -> str:
         key = tensor.key if tensor.size == 1 else tensor
         if key not in self._variable_names:
             require_fit(tensor.fact)
-            name = self._variable_names[key] = self._fresh_identifier()
+            name = self._variable_names[key] = self._fresh_identifier(wanted)
             self.variables[name] = tensor
             call = nnef("variable", label=name, shape=tensor.shape)
             self.lines.append(f"{name} = {self._call(_generic(call, tensor.dtype))};")
@@ -229,14 +230,12 @@ def _external(fact: Fact) -> Invocation:
 
 def _folded(site: Site) -> list[Value] | None:
     """The node's outputs as constants, if they do not depend on the inputs and are small."""
+    name = next((value.name for value in site.operands if value.const), "const")
     if all(fact.dtype and (fact.size == 0 or fact.elements) for fact in site.results):
-        return [
-            constant(np.array(fact.elements or (), fact.dtype.numpy).reshape(fact.shape))  # type: ignore[arg-type]
-            for fact in site.results
-        ]
-    if site.op.is_random(site.facts) or not all(value.const for value in site.operands):
-        return None
+        arrays = (as_array(fact._replace(elements=fact.elements or ())) for fact in site.results)
+        return [constant(a, fact.dtype, name) for a, fact in zip(arrays, site.results, strict=True)]
     if any(fact.container or (fact.size or 0) > _MOST_FOLDED_ELEMENTS for fact in site.results):
         return None
-    arrays = [value and value.const and value.const.array for value in site.inputs]
-    return [constant(array) for array in run_node(site.op, arrays, len(site.results))]
+    if site.op.is_random(site.facts) or (inputs := site.arrays()) is None:
+        return None
+    return [constant(array, name=name) for array in run_node(site.op, inputs, len(site.results))]
