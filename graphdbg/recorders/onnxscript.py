@@ -21,6 +21,7 @@ from onnxscript.optimizer._constant_folding import FoldConstantsPass
 from onnxscript.rewriter import RewritePass, RewriteRule, RewriteRuleSet, ort_fusions
 
 from graphdbg.recorders.introspection import rule_info
+from graphdbg.recorders.onnxscript_sdpa import define_sdpa
 from graphdbg.recorders.protocol import Emit, Job, Snapshot, Started
 from graphdbg.recorders.shelf import Shelf
 from graphdbg.trace import RuleInfo
@@ -54,6 +55,7 @@ class _Run:
         self.model = ir.load(self.shelf.copy(job.model))
         self._within_pass = False
         self._authors: dict[str, RuleInfo] = {}
+        self._nan_safe: set[ir.Node] = set()
 
     def finish(self) -> Path:
         with (
@@ -65,9 +67,6 @@ class _Run:
                 optimizer.optimize(self.model)
             if self.job.level != "optimizer":
                 ort_fusions.optimize_for_ort(self.model)
-        return self._shelve()
-
-    def _shelve(self) -> Path:
         return self.shelf.put(ir.serde.serialize_model(self.model))
 
     def _run_pass(self, the_pass: PassBase, model: ir.Model) -> Any:
@@ -94,8 +93,16 @@ class _Run:
         if modified(result):
             applied = set(self._authors.values())
             info = applied.pop() if len(applied) == 1 else info
-            self.emit(Snapshot(info, self._shelve(), self._authors))
+            self.emit(Snapshot(info, self._snapshot(), self._authors))
         return result
+
+    def _snapshot(self) -> Path:
+        proto = ir.serde.serialize_model(self.model)
+        for function in proto.functions:
+            # Shape inference fills these in, which would look like a change to the body.
+            function.ClearField("value_info")
+        define_sdpa(proto, self.model, self._nan_safe)
+        return self.shelf.put(proto)
 
     def _try_rule(self, rule: RewriteRule, *args: Any, **options: Any) -> Any:
         if self.job.skip and _rule_name(rule) in self.job.skip:
@@ -107,9 +114,11 @@ class _Run:
                 self.emit(Started(_describe_rule(rule)))
             raise
         if rewrite and self.emit:
+            if any(node.op_type == "IsNaN" for node in rewrite.match.nodes):
+                self._nan_safe.update(rewrite.new_nodes)
             for output in rewrite.match.outputs:
                 node = output.producer()
-                for name in filter(None, (output.name, node and node.name)):
+                for name in filter(None, (output.name, node.name if node else None)):
                     self._authors.setdefault(name, _describe_rule(rule))
         return rewrite
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import queue
 import signal
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.formats.nnef import is_nnef
 from graphdbg.graph import Array
 from graphdbg.progress import Progress, silent
 from graphdbg.recorders.protocol import TIME_LIMIT, Done, Emit, Failed, Job, Started, Unwritable
@@ -50,6 +52,7 @@ class ToolProcess:
         self.level, self.skip = level or self.tool.default_level, frozenset(skip)
         self.time_limit, self.progress = time_limit, progress
         self._child: _Child | None = None
+        self._runs = 0
 
     def __enter__(self) -> Self:
         self._temporary = tempfile.TemporaryDirectory("-graphdbg", ignore_cleanup_errors=True)
@@ -66,6 +69,10 @@ class ToolProcess:
         feeds: Mapping[str, Array] | None = None,
         dims: Mapping[str, int] | None = None,
     ) -> Job:
+        if is_nnef(model) and not self.tool.reads_nnef:
+            raise GraphdbgError(
+                f"{self.tool.name} does not read NNEF: export {model} to ONNX first"
+            )
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         return Job(
             model.absolute(), folder, self.level, self.skip, feeds, dims or {}, self.time_limit
@@ -85,12 +92,12 @@ class ToolProcess:
         return str(self._ask("setting", replace(job, skip=frozenset(skip))))
 
     def _ask(self, function: str, job: Job, emit: Emit | None = None) -> Any:
-        name = activity = self.tool.name
+        name, activity = self.tool.name, f"Running {self.tool.name}"
         child = self._child = self._child or _Child(self.tool.recorder, self.folder)
         child.send((function, job))
-        passes = 0
+        self._runs += 1
         while True:
-            match message := self._wait(child, activity, passes):
+            match message := self._wait(child, activity):
                 case Done(result):
                     return result
                 case Failed(reason, bad_input=True):
@@ -98,14 +105,15 @@ class ToolProcess:
                 case Failed(reason):
                     raise ToolFault(f"{name} failed: {_brief(reason)}")
                 case Started(rule):
-                    activity, passes = f"{name}: {rule.name}", passes + 1
+                    activity = f"Running {name}: {rule.name}"
+                    self._runs += 1
             if emit:
                 emit(message)
 
-    def _wait(self, child: _Child, activity: str, passes: int) -> Any:
+    def _wait(self, child: _Child, activity: str) -> Any:
         deadline = time.monotonic() + self.time_limit
         while time.monotonic() < deadline:
-            self.progress(activity, passes, None)
+            self.progress(activity, self._runs, None)
             with suppress(queue.Empty):
                 if (message := child.messages.get(timeout=_POLL_SECONDS)) is not None:
                     return message
@@ -130,8 +138,9 @@ class _Child:
         self._log = folder / "output.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                # -P: a user's own onnxslim.py in the current folder must not stand in for the tool.
+                # It finds its modules just where this process does, and nowhere else.
                 [sys.executable, "-P", "-m", "graphdbg.recorders.worker", recorder],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from graphdbg.diff import Differ
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.external_data import is_external
+from graphdbg.formats.nnef import is_nnef, load_nnef
 from graphdbg.formats.onnx_reader import load_onnx
 from graphdbg.graph import Array, Change, Graph, Node, Patch
 from graphdbg.progress import Progress, silent
@@ -49,9 +51,7 @@ def record(
 
 def load_result(path: Path) -> Graph:
     """A graph that a tool wrote, which stays usable after the file is gone."""
-    if path.suffix != ".onnx":
-        from graphdbg.formats.nnef import load_nnef
-
+    if is_nnef(path):
         return load_nnef(path)
     graph = load_onnx(path)
     for value in (*graph.inputs, *graph.constants(), *graph.header.spare_constants):
@@ -76,7 +76,8 @@ class _StepMaker:
     ) -> None:
         self.trace, self.at_work, self.progress = trace, at_work, progress
         self._differ = Differ(Trace(trace.last.copy()), feeds=feeds, dims=dims)
-        self._spare = {node.output.name for node in _unused(trace.last)}
+        unused = (node.output for node in _unused(trace.last))
+        self._spare = {value.name for value in (*unused, *trace.last.header.spare_constants)}
         self._path: Path | None = None
         self._littered: tuple[Graph, Snapshot] | None = None
 
@@ -93,7 +94,7 @@ class _StepMaker:
                 self._take_snapshot(event)
 
     def finish(self) -> None:
-        """Bring back the unused nodes that the tool's own result holds."""
+        """Bring back the unused nodes and constants that the tool's own result holds."""
         if self._littered:
             self._append(*self._littered)
 
@@ -104,11 +105,18 @@ class _StepMaker:
             self.at_work = snapshot.rule
             reason = str(error).removeprefix(f"{snapshot.path}: ")
             raise ToolFault(f"the tool made a broken model: {reason}") from None
-        # Tools leave what they replaced for a later pass to remove. A patch removes it at once.
-        litter = [node for node in _unused(graph) if node.output.name not in self._spare]
-        self._littered = (graph.copy(), snapshot) if litter else None
-        graph.apply(Patch(drops=tuple(litter)))
-        self._append(graph, snapshot)
+        tidy = self._tidied(graph)
+        self._littered = None if tidy.same_as(graph) else (graph, snapshot)
+        self._append(tidy, snapshot)
+
+    def _tidied(self, graph: Graph) -> Graph:
+        """Tools leave what they replaced for a later pass to remove. A patch removes it at once."""
+        spare = tuple(value for value in graph.header.spare_constants if value.name in self._spare)
+        tidy = graph.copy()
+        tidy.header = replace(graph.header, spare_constants=spare)
+        litter = (node for node in _unused(graph) if node.output.name not in self._spare)
+        tidy.apply(Patch(drops=tuple(litter)))
+        return tidy
 
     def _append(self, graph: Graph, snapshot: Snapshot) -> None:
         for step in self._differ.append(graph, snapshot.rule, progress=self.progress):

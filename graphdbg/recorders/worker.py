@@ -32,8 +32,11 @@ def serve(recorder_name: str) -> None:
         pickle.dump(message, answers)
         answers.flush()
 
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        function, job = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            function, job = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         try:
             send(Done(_run(_load(recorder_name), function, job, send)))
         except GraphdbgError as error:

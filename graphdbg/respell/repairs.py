@@ -1,0 +1,66 @@
+"""Changes that are no spellings, and may make a tool fuse a site all the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from graphdbg.evaluate import Feeds
+from graphdbg.graph import Fact, Graph, Interface, Patch, Value, constant
+from graphdbg.respell.edits import Repairs
+from graphdbg.respell.formulas import ONES, ZEROS, Edit, Formula, parts_of, without_weight
+from graphdbg.rewrite.terms import Apply, Term
+
+
+def norm_repairs(term: Term) -> Iterator[Edit]:
+    """Neutral weights of full width. A tool would drop a scalar 0 or 1 before it looked."""
+    scaled = without_weight(term, "Add")
+    if without_weight(scaled, "Mul") == scaled and ONES not in parts_of(term):
+        yield Edit(scaled, Apply("Mul", (scaled, ONES)), "a scale of ones is added")
+    if scaled == term and ZEROS not in parts_of(term):
+        yield Edit(term, Apply("Add", (term, ZEROS)), "a bias of zeros is added")
+
+
+def repairs_for(graph: Graph, formula: Formula) -> Repairs:
+    return norm_repairs if formula.is_norm and formula.width(graph) else lambda term: ()
+
+
+class InterfaceRepair(NamedTuple):
+    """A change to what the model's callers may feed it.
+
+    `patch` is given the values that the sites read, and inputs that the model can run.
+    It gives None where it has nothing to change.
+    """
+
+    text: str
+    patch: Callable[[Graph, Collection[Value], Feeds], Patch | None]
+
+
+def freeze_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
+    weights = [value for value in graph.inputs if value.default and value in values]
+    return _swap_inputs(graph, {old: constant(old.default, name=old.name) for old in weights})
+
+
+def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
+    facts = {v: Fact(v.dtype, feeds[v.name].shape) for v in graph.inputs if _is_open(v, feeds)}
+    return _swap_inputs(graph, {old: Value(old.name, fact) for old, fact in facts.items()})
+
+
+def _is_open(value: Value, feeds: Feeds) -> bool:
+    return value.name in feeds and value.fact.size is None and value.fact.container is None
+
+
+def _swap_inputs(graph: Graph, swaps: Mapping[Value, Value]) -> Patch | None:
+    if not swaps:
+        return None
+    inputs = (swaps.get(value, value) for value in graph.inputs)
+    header = replace(graph.header, inputs=tuple(value for value in inputs if not value.const))
+    outputs = tuple(swaps.get(value, value) for value in graph.outputs)
+    shunts = {use: new for old, new in swaps.items() for use in graph.uses(old)}
+    return Patch(shunts=shunts, interface=Interface(header, outputs))
+
+
+FREEZE = InterfaceRepair("its weights are taken off the list of graph inputs", freeze_weights)
+PIN = InterfaceRepair("the sizes of the model's inputs are fixed", pin_sizes)
+INTERFACE_REPAIRS = (FREEZE, PIN)
