@@ -103,15 +103,22 @@ class Matcher:
     def _match_operator(
         self, pattern: Pattern, value: Value, reader: Node | None, binding: Binding
     ) -> Iterator[Binding]:
-        node = value.producer
-        if node is not None and (forms := pattern.forms.get(node.op.kind)):
-            inputs = self.graph.inputs_of(node)
-            for form in forms:
-                fits = form.index == value.index and (value.dtype.is_float or not form.floats_only)
-                if fits and self.is_plausible(form, inputs, binding):
-                    yield from self._match_form(pattern, form, value, reader, binding)
+        if value.producer is not None and value.producer.op.kind in pattern.forms:
+            yield from self.match_producer(pattern, value, reader, binding)
         # Also where the operator was right: it may be a stranger of the same kind.
         yield from self.recover(Mismatch(Problem.OPERATOR, pattern, value, reader), binding)
+
+    def match_producer(
+        self, pattern: Pattern, value: Value, reader: Node | None, binding: Binding
+    ) -> Iterator[Binding]:
+        """The matches in which the node that makes `value` is itself the pattern's root."""
+        node = value.producer
+        assert node is not None
+        inputs = self.graph.inputs_of(node)
+        for form in pattern.forms[node.op.kind]:
+            fits = form.index == value.index and (value.dtype.is_float or not form.floats_only)
+            if fits and self.is_plausible(form, inputs, binding):
+                yield from self._match_form(pattern, form, value, reader, binding)
 
     def _match_form(
         self, pattern: Pattern, form: Form, value: Value, reader: Node | None, binding: Binding

@@ -1,0 +1,107 @@
+"""Questions about one node: what became of it, and how far it is from a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from graphdbg.errors import unknown_name
+from graphdbg.graph import Graph, Node
+from graphdbg.graph.nodes import file_order
+from graphdbg.rewrite import Refusal, Rule
+from graphdbg.rewrite.match import Context
+from graphdbg.rewrite.matcher import EMPTY
+from graphdbg.trace import Trace
+from graphdbg.trace.lineage import every_node
+from graphdbg.why.fates import Fates, root_of
+from graphdbg.why.phrases import listed, operator
+from graphdbg.why.search import NEAR
+from graphdbg.why.sites import Site
+from graphdbg.why.tolerant import Allowance
+from graphdbg.why.trials import Trials
+
+_EXACT = Allowance(doubt=0, flaws=0)
+# A wide allowance has more matches than are looked at, so the narrower ones go first.
+_WIDENING = (NEAR, Allowance(doubt=16, flaws=2), Allowance(doubt=32, flaws=4))
+_MOST_ROOTS = 24
+
+
+def node_called(trace: Trace, name: str) -> Node:
+    """The node of any step that has this name, makes a value of this name, or first reads it."""
+    graph = every_node(trace)
+    nodes = sorted(graph.nodes, key=lambda node: -node.id)
+    named = {v.name: node for node in nodes for v in graph.inputs_of(node) if v}
+    named |= {port: v.producer for port, v in trace.first.named_outputs.items() if v.producer}
+    named |= {value.name: node for node in nodes for value in node.outputs if value.name}
+    named |= {node.name: node for node in nodes}
+    if name not in named:
+        raise unknown_name("node", name, named)
+    return named[name]
+
+
+def what_became_of(fates: Fates, node: Node, rule: Rule | None) -> Iterator[str]:
+    """A sentence for the rule's own step there, or else for each step that replaced the node."""
+    if rule and (step := fates.firing(rule, node)):
+        yield f"{rule.name} fired at {(root_of(step) or node).stem}, in step {step.index}"
+        return
+    if (step := fates.maker(node)) and fates.is_fusion(step):
+        yield f"{step.rule} fired at {node.stem}, in step {step.index}"
+    heir: Node | None = node
+    while heir and (step := fates.remover(heir)):
+        if fates.is_fusion(step):
+            yield f"{step.rule} fired at {(root_of(step) or heir).stem}, in step {step.index}"
+        else:
+            yield f"{step.rule} {'replaced' if step.change.added else 'removed'} {heir.stem}, in step {step.index}"
+        heir = fates.lineage.counterpart(heir, step.index) if step.change.added else None
+
+
+class NodeQuestion:
+    """Asked of the last graph that has the node."""
+
+    def __init__(self, fates: Fates, node: Node) -> None:
+        self._node = node
+        graph = fates.trace.graph_at(fates.lineage.nearest_step(node, fates.end))
+        self._trials = Trials(Context(graph))
+
+    def refusals(self, rules: Iterable[Rule]) -> Iterator[Site]:
+        """For each rule whose pattern is all there, the guard that keeps it from firing."""
+        trials = self._trials
+        for rule in rules:
+            if not trials.firing_site(rule, self._node):
+                sites = (site for site in trials.sites(rule, self._node, _EXACT) if not site.flaws)
+                if site := next((site for site in sites if trials.is_miss(site)), None):
+                    yield site
+
+    def nearest(self, rule: Rule) -> Site:
+        """The best way to lay `rule` over the node, however poor."""
+        node, trials = self._node, self._trials
+        below = _nodes_below(trials.graph, node, rule.depth) if rule.pattern else []
+        for root in (node, *below):
+            if (whole := trials.firing_site(rule, root)) and node in whole.matched:
+                return whole
+        sites = [site for allowance in _WIDENING for site in trials.sites(rule, node, allowance)]
+        for root in below:
+            around = trials.sites(rule, root, NEAR)
+            sites += [s for s in around if node in s.wiring and s.evidence >= s.doubt]
+        if not sites:
+            kinds = listed(sorted(operator(kind) for kind in rule.kinds or () if kind), "or")
+            site = Site.of(rule, node, EMPTY, trials.graph)
+            site.refusal = Refusal(node, f"is {node.op.type}, and the rule looks at {kinds} only")
+            return site
+        sites.sort(key=lambda site: (site.doubt - 2 * site.evidence, site.rank))
+        # A match that a guard calls no site at all is the answer only if nothing else comes near.
+        near = (site for site in sites if site.doubt <= min(site.evidence, NEAR.doubt))
+        best = next((site for site in near if trials.is_miss(site)), None)
+        if best is None:
+            best = min(sites, key=lambda site: bool(site.flaws))
+            trials.is_miss(best)
+        return best
+
+
+def _nodes_below(graph: Graph, node: Node, depth: int) -> list[Node]:
+    found: dict[Node, None] = {}
+    frontier = [node]
+    for _ in range(depth):
+        readers = {r for n in frontier for value in n.outputs for r in graph.consumers(value)}
+        frontier = sorted(readers - found.keys(), key=file_order)[: _MOST_ROOTS - len(found)]
+        found |= dict.fromkeys(frontier)
+    return list(found)

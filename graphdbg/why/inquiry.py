@@ -1,0 +1,133 @@
+"""The question "why did it not fire?", from a finished trace to its explanation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from graphdbg.graph import Node
+from graphdbg.progress import Progress, silent
+from graphdbg.rewrite import Rule, RuleSet
+from graphdbg.rules import RULES
+from graphdbg.trace import Stop, Trace
+from graphdbg.why.answers import Answers
+from graphdbg.why.asking import NodeQuestion, node_called, what_became_of
+from graphdbg.why.breakage import note_breaking_steps, once_whole
+from graphdbg.why.fates import Fates
+from graphdbg.why.misses import Explanation, Miss, Tally
+from graphdbg.why.phrases import listed
+from graphdbg.why.roster import Roster
+from graphdbg.why.search import Search
+from graphdbg.why.selection import select
+from graphdbg.why.sequel import Sequel
+from graphdbg.why.sites import Site, is_part_of
+
+
+def explain(
+    trace: Trace,
+    rule_sets: Iterable[RuleSet],
+    *,
+    rule: str | None = None,
+    node: str | Node | None = None,
+    progress: Progress = silent,
+) -> Explanation:
+    """The fusions that did not happen in the last graph of `trace`, nearest first.
+
+    `rule_sets` are the rules that made the trace, or for any other source those to ask about.
+    `rule` and `node` narrow the question. With both, there is an answer however far off they are.
+    """
+    roster = Roster(rule_sets)
+    asked = None if rule is None else roster.named(rule)
+    place = node_called(trace, node) if isinstance(node, str) else node
+    return _Inquiry(trace, roster, asked, progress).explanation(place)
+
+
+class _Inquiry:
+    def __init__(
+        self, trace: Trace, roster: Roster, asked: Rule | None, progress: Progress
+    ) -> None:
+        self._roster, self._asked, self._progress = roster, asked, progress
+        self._fates = Fates(trace, roster.known.values())
+        self._sequel = Sequel(self._fates, roster, progress)
+        self._answers = Answers(self._fates, self._sequel.fates, roster)
+        self._rules = roster.with_parts(asked) if asked else roster.fusions()
+
+    def explanation(self, node: Node | None) -> Explanation:
+        sites = select(self._sites())
+        unselected = dict.fromkeys(s for s in sites if not node and not self._is_of_interest(s))
+        answered = [(s, self._answers.miss(s)) for s in sites if s not in unselected]
+        census = self._census([miss for _, miss in answered])
+        misses = [m for site, miss in answered for m in self._narrowed(site, miss, node)]
+        notes = []
+        if node:
+            notes = list(what_became_of(self._fates, node, self._asked))
+            misses = misses or self._far_misses(node)
+            if not misses and not notes:
+                notes = [f"no rule comes near {node.stem}: name one with --rule to see how far off"]
+        elif unselected and not self._asked:
+            names = listed(dict.fromkeys(site.rule.name for site in unselected))
+            notes = [f"not selected, and would fire: {names}"]
+        return Explanation(tuple(misses), census, tuple(notes))
+
+    def _sites(self) -> list[Site]:
+        """Where these rules did not run to their end, the sequel is where they had their turn."""
+        if self._fates.trace.stop is Stop.FIXED_POINT:
+            search = Search(self._fates, self._roster.selected, self._asked)
+        else:
+            search = Search(self._sequel.fates, self._sequel.order, self._asked)
+        near = search.near_misses(self._rules, self._progress)
+        whole = list(self._sequel.whole_sites(self._is_asked_about))
+        # Built-in rules are ordered so that what one takes from another is meant to be taken.
+        custom = [rule for rule in self._rules if RULES.get(rule.name) is not rule]
+        gone = [site for rule in custom for site in once_whole(self._fates, rule)]
+        self._note_breaking_steps([*near, *gone])
+        return [*near, *whole, *(site for site in gone if site.broken_by)]
+
+    def _note_breaking_steps(self, sites: list[Site]) -> None:
+        nodes = (node for site in sites for node in site.wiring)
+        own = {node: self._answers.in_trace(node) or node for node in nodes}
+        note_breaking_steps(self._fates, sites, own)
+
+    def _is_asked_about(self, rule: Rule) -> bool:
+        if self._asked:
+            return rule is self._asked or is_part_of(rule, self._asked)
+        return not rule.cleanup
+
+    def _is_of_interest(self, site: Site) -> bool:
+        """Whoever picks a few rules does not ask about all the others, unless theirs need them."""
+        rule, roster = site.rule, self._roster
+        chosen = rule is self._asked or rule in roster.selected or roster.is_switched_off(rule)
+        return chosen or any(map(self._is_of_interest, site.followers))
+
+    def _narrowed(self, site: Site, miss: Miss, node: Node | None) -> Iterator[Miss]:
+        """`miss` if it answers the question, or else those of its followers that do."""
+        involves = node is None or node.stem in {*site.stems, *miss.blocker_names}
+        if involves and self._asked in (None, site.rule):
+            yield miss
+            return
+        for follower, its_miss in zip(site.followers, miss.followers, strict=True):
+            yield from self._narrowed(follower, its_miss, None if involves else node)
+
+    def _far_misses(self, node: Node) -> list[Miss]:
+        fates, rule = self._fates, self._asked
+        if rule and fates.firing(rule, node):
+            return []
+        question = NodeQuestion(fates, node)
+        if rule:
+            sites = [question.nearest(rule)]
+        else:
+            sites = list(question.refusals(self._roster.selected)) if fates.survives(node) else []
+        self._note_breaking_steps([s for s in sites if not (s.is_whole and fates.survives(node))])
+        return [self._answers.miss(site) for site in sites]
+
+    def _census(self, misses: list[Miss]) -> tuple[Tally, ...]:
+        fired = Counter(step.rule for step in self._fates.trace.steps if not step.fault)
+        missed = Counter(miss.rule for miss in _with_followers(misses))
+        rules = [r for r in self._roster.known.values() if r in self._rules or r.name in missed]
+        return tuple(Tally(rule.name, fired[rule.name], missed[rule.name]) for rule in rules)
+
+
+def _with_followers(misses: Iterable[Miss]) -> Iterator[Miss]:
+    for miss in misses:
+        yield miss
+        yield from _with_followers(miss.followers)

@@ -1,0 +1,66 @@
+"""One miss for each place, with those that only follow from it listed under it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from graphdbg.graph import Node
+from graphdbg.why.misses import Cause
+from graphdbg.why.sites import Site, is_part_of
+
+
+def select(sites: Iterable[Site]) -> list[Site]:
+    """The sites that follow from no other, nearest first, each with its `followers`."""
+    is_part = cache(is_part_of)
+    kept: list[Site] = []
+    at_stem: dict[str, list[Site]] = defaultdict(list)
+
+    def neighbours(site: Site) -> list[Site]:
+        stems = site.stems | _blamed(site)
+        return list(dict.fromkeys(other for stem in sorted(stems) for other in at_stem[stem]))
+
+    for site in sorted(sites, key=lambda site: (site.is_whole and not site.awaits, site.rank)):
+        rivals = (
+            other
+            for other in neighbours(site)
+            if not is_part(site.rule, other.rule) and not is_part(other.rule, site.rule)
+        )
+        if not any(_is_same_place(site, other) for other in rivals):
+            kept.append(site)
+            for stem in site.stems:
+                at_stem[stem].append(site)
+
+    leading = []
+    for site in kept:
+        parts = [other for other in neighbours(site) if is_part(other.rule, site.rule)]
+        cause = next((part for part in parts if _follows(site, part)), None)
+        if cause:
+            cause.followers.append(site)
+        elif not _only_waits(site):
+            leading.append(site)
+    return sorted(leading, key=lambda site: (site.is_whole, *site.rank[:2], site.root.order))
+
+
+def _blamed(site: Site) -> set[str]:
+    culprits = (culprit for culprit in (*site.culprits, *site.awaits) if isinstance(culprit, Node))
+    return {node.stem for node in culprits}
+
+
+def _is_same_place(a: Site, b: Site) -> bool:
+    if a.root.stem in {n.stem for n in b.matched} or b.root.stem in {n.stem for n in a.matched}:
+        return True
+    shared = {node.stem for node in a.matched} & {node.stem for node in b.matched}
+    return a.root.stem == b.root.stem or bool(shared and _blamed(a) & _blamed(b))
+
+
+def _follows(whole: Site, part: Site) -> bool:
+    """Whether all that stands in the way of `whole` would go with the miss of `part`."""
+    blamed = _blamed(whole)
+    return bool(blamed) and blamed <= part.stems | _blamed(part)
+
+
+def _only_waits(site: Site) -> bool:
+    """Whether it waits for a part, and for nothing else, although that part's miss was dropped."""
+    return bool(site.flaws) and all(flaw.cause is Cause.UNFUSED_PART for flaw in site.flaws)

@@ -1,0 +1,106 @@
+"""Tries one rule at one node of a graph, as if its flaws were not there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+
+from graphdbg.graph import Node
+from graphdbg.rewrite import Refusal, Rule
+from graphdbg.rewrite.match import Context
+from graphdbg.rewrite.matcher import EMPTY, Binding, Matcher
+from graphdbg.rewrite.rule import Found
+from graphdbg.rewrite.terms import Hole
+from graphdbg.why.foreign import Effect, Runs, bypassed
+from graphdbg.why.misses import Cause
+from graphdbg.why.sites import Site
+from graphdbg.why.tolerant import Allowance, Flaw, TolerantMatcher
+
+# The orders and bracketings of a long chain, times the ways to go wrong, have no useful end.
+_MOST_BINDINGS = 2000
+
+
+class Trials:
+    """The graph changes for the length of a trial, so it must be the caller's own."""
+
+    def __init__(
+        self, context: Context, awaited: Mapping[Node, Collection[str]] | None = None
+    ) -> None:
+        self.graph, self._context, self._awaited = context.graph, context, awaited or {}
+        self._runs = Runs(self.graph)
+        self._matchers: dict[Allowance, TolerantMatcher] = {}
+
+    def sites(self, rule: Rule, root: Node, allowance: Allowance) -> Iterator[Site]:
+        """The ways to lay the rule over `root` and the nodes above it. No guard has run yet."""
+        pattern = rule.pattern_at(root)
+        if pattern is None:
+            if can_start_at(rule, root):
+                as_it_is = Site.of(rule, root, EMPTY, self.graph)
+                fires = isinstance(self.judge(as_it_is), Found)
+                yield as_it_is if fires else next(self._past_one_run(rule, root), as_it_is)
+            return
+        if allowance not in self._matchers:
+            self._matchers[allowance] = TolerantMatcher(self.graph, allowance, self._awaited)
+        bindings = self._matchers[allowance].match(pattern, root.output)
+        for binding in islice(bindings, _MOST_BINDINGS):
+            site = Site.of(rule, root, binding, self.graph)
+            if not any(node in binding.nodes for node in site.foreign):
+                yield site
+
+    def _past_one_run(self, rule: Rule, root: Node) -> Iterator[Site]:
+        """A function shows no pattern, so take out one run after the other and see if it fires."""
+        paths: list[tuple[Node, ...]] = [(root,)]
+        for path in paths:
+            for value in dict.fromkeys(filter(None, self.graph.inputs_of(path[-1]))):
+                for run in self._runs.ending_in(value):
+                    if run.effect in (Effect.ELEMENTS, Effect.DTYPE):
+                        matched = (*path, *filter(None, [run.source.producer]))
+                        flaws = (Flaw(Cause.FOREIGN_NODE, 1, run=run),)
+                        site = Site.of(rule, root, Binding({}, {}, matched, flaws), self.graph)
+                        if isinstance(self.judge(site), Found):
+                            yield site
+                if value.producer and len(path) < rule.depth:
+                    paths.append((*path, value.producer))
+
+    def judge(self, site: Site) -> Found | Refusal | None:
+        """What the rule says once the foreign nodes are gone. None if it cannot be asked."""
+        if any(flaw.is_gap or _is_unbound(flaw) for flaw in site.flaws):
+            return None
+        binding = site.binding if site.rule.pattern else EMPTY
+        with bypassed(self.graph, site.runs, site.matched):
+            try:
+                return site.rule.judge(self._context, site.root, binding)
+            except (Exception, SystemExit) as error:  # A user's rule may raise anything.
+                reason = f"makes the rule raise {type(error).__name__}: {error}"
+                return None if site.flaws else Refusal(site.root, reason, "mend the rule")
+
+    def is_miss(self, site: Site) -> bool:
+        """Run the guards, and note the one that fails. False if it fires, or this is no site."""
+        outcome = self.judge(site)
+        if isinstance(outcome, Refusal):
+            # Past a wrong operator or number, a guard would only complain of the same thing again.
+            if len(site.runs) == len(site.flaws):
+                site.refusal = outcome
+            return outcome.is_site
+        return bool(site.flaws)
+
+    def firing_site(self, rule: Rule, root: Node) -> Site | None:
+        """The match with which the rule fires at `root`, if it does."""
+        if not can_start_at(rule, root):
+            return None
+        pattern = rule.pattern_at(root)
+        for binding in Matcher(self.graph).match(pattern, root.output) if pattern else [EMPTY]:
+            site = Site.of(rule, root, binding, self.graph)
+            if isinstance(self.judge(site), Found):
+                return site
+        return None
+
+
+def can_start_at(rule: Rule, node: Node) -> bool:
+    return rule.kinds is None or node.op.kind in rule.kinds
+
+
+def _is_unbound(flaw: Flaw) -> bool:
+    """Whether a hole of the pattern was left without the constant that the rule expects."""
+    at_hole = flaw.mismatch is not None and isinstance(flaw.mismatch.pattern.term, Hole)
+    return at_hole and flaw.cause in (Cause.CONSTANT, Cause.NOT_CONSTANT)
