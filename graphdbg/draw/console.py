@@ -11,13 +11,12 @@ from rich.style import Style
 from graphdbg.draw.look import Look
 from graphdbg.draw.overlay import NO_OVERLAY, Overlay
 from graphdbg.draw.picture import Picture
-from graphdbg.draw.steps import StepScene, step_scene
+from graphdbg.draw.steps import PANE_TITLES, StepScene, step_scene
 from graphdbg.trace import Cursor
 
 Line = list[Segment]
 
 _GUTTER = 4
-_TITLES = "Before", "After"
 
 
 def picture_lines(picture: Picture, look: Look, overlay: Overlay = NO_OVERLAY) -> Iterator[Line]:
@@ -31,14 +30,14 @@ def step_lines(cursor: Cursor, index: int, radius: int, look: Look, width: int) 
         yield from _side_by_side(scene, look)
         return
     scene = step_scene(cursor, index, radius=radius, width=width)
-    for title, picture in zip(_TITLES, scene, strict=True):
+    for title, picture in zip(PANE_TITLES, scene, strict=True):
         yield _heading(title, min(picture.width, width), look)
         yield from picture_lines(picture, look)
 
 
 def _side_by_side(scene: StepScene, look: Look) -> Iterator[Line]:
     width, gutter = max(scene.before.width, 10), Segment(" " * _GUTTER)
-    before, after = (_heading(title, width, look) for title in _TITLES)
+    before, after = (_heading(title, width, look) for title in PANE_TITLES)
     yield [*before, gutter, *after]
     for y in range(scene.before.height):
         yield [*scene.before.line(y, look, width=width), gutter, *scene.after.line(y, look)]

@@ -89,6 +89,15 @@ class Card:
     rewired: frozenset[int] = frozenset()
     members: tuple[Key, ...] = ()
 
+    @property
+    def role(self) -> str:
+        """The theme's role for its border."""
+        return "group" if isinstance(self.key, Group) else self.status.role
+
+    @property
+    def title_role(self) -> str:
+        return self.role if self.status.sign or isinstance(self.key, Group) else "text"
+
 
 # It has no cycle, and every wire starts at one of its cards.
 Diagram: TypeAlias = dict[Key, Card]

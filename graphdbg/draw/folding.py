@@ -14,8 +14,8 @@ from graphdbg.graph.facts import MOST_ELEMENTS
 from graphdbg.graph.nodes import file_order
 from graphdbg.text import counted
 
-# More inputs or outputs of one group than this, a KV cache say, are drawn as one box.
-_MOST_PORTS = 4
+# More numbered inputs or outputs of one group than this, a KV cache say, are drawn as one box.
+_MOST_PORTS = 2
 
 # Each group's nodes.
 Groups = dict[Group, list[Node]]
@@ -180,15 +180,19 @@ def _bundle_ports(diagram: Diagram) -> None:
             readers[wire[0]].append(card)
     for group in [card for card in diagram.values() if isinstance(card.key, Group)]:
         sources = [wire[0] for wire in group.inputs if wire]
-        inputs = [key for key in sources if isinstance(key, Value) and len(readers[key]) == 1]
-        if len(inputs) > _MOST_PORTS:
+        inputs: list[Key] = [k for k in sources if isinstance(k, Value) and len(readers[k]) == 1]
+        if len(inputs := _numbered(diagram, inputs)) > _MOST_PORTS:
             bundle = _bundle(diagram, group, inputs, "input")
             kept = [wire for wire in group.inputs if wire and wire[0] in diagram]
             group.inputs = (*kept, (bundle.key, 0))
-        outputs = [card.key for card in readers[group.key] if not card.outlets]
+        outputs = _numbered(diagram, [card.key for card in readers[group.key] if not card.outlets])
         if len(outputs) > _MOST_PORTS:
             bundle = _bundle(diagram, group, outputs, "output")
             bundle.inputs, bundle.outlets = ((group.key, 0),), 0
+
+
+def _numbered(diagram: Diagram, keys: list[Key]) -> list[Key]:
+    return [key for key in keys if any(map(str.isdigit, diagram[key].title))]
 
 
 def _bundle(diagram: Diagram, group: Card, keys: Collection[Key], noun: str) -> Card:

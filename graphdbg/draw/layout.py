@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from graphdbg.draw.spacing import space
 
 # A larger diagram fits no screen at any level, and is not worth laying out more than once.
 _MOST_CARDS_TO_FIT = 100
-_TERSE_ARGUMENTS = 8
+_LEADING_CONSTANT = re.compile(r"(→ \w+|[-\[:\d]\S{0,7})(?= |$)")
 
 
 def lay_out(
@@ -55,11 +56,9 @@ def _terse(card: Card) -> Card:
     """With little but its title, unless the step is about the rest."""
     if card.status is Status.CHANGED:
         return card
-    word = "" if card.status is Status.CONTEXT else card.arguments
-    word = word if len(word) <= _TERSE_ARGUMENTS else word.partition(" ")[0]
-    informative = len(word) <= _TERSE_ARGUMENTS and any(map(str.isdigit, word))
-    keeps = informative and not isinstance(card.key, Group)
-    return replace(card, arguments=word if keeps else "")
+    constant = _LEADING_CONSTANT.match(card.arguments)
+    keeps = card.status is not Status.CONTEXT and not isinstance(card.key, Group)
+    return replace(card, arguments=constant[0] if constant and keeps else "")
 
 
 def _lay_out(

@@ -86,7 +86,7 @@ class Outline:
         return on_top and _MOST_LOOSE_GLUE < own < self._sizes[scope] / 2
 
     def _learn(self, node: Node, graph: Graph | None) -> ModulePath:
-        """Files a node that a step added: with the one it replaces, by its scope, or by an input."""
+        """Files a new node: with the one that it replaces, by its scope, or by an input."""
         model = self._by_stem.get(node.stem)
         scope = written_scope(node)
         if model is None and (scope is None or self._sizes[scope] > LONGEST_SECTION) and graph:

@@ -88,7 +88,7 @@ class Painter:
             return self.look.heat(self.heat[box])
         if box is self.selected and not box.card.status.sign:
             return self.look.style("accent")
-        return self.look.style("group" if isinstance(box.key, Group) else box.card.status.role)
+        return self.look.style(box.card.role)
 
     def _wire_style(self, wire: Wire) -> Style:
         style = self._wire_styles.get(wire)
@@ -167,7 +167,7 @@ class Painter:
         if status is Status.CONTEXT and box is not self.selected and box not in self.marks:
             title = arguments = border
         else:
-            title = look.style(status.role if status.sign else "group" if group else "text") + _BOLD
+            title = look.style(box.card.title_role) + _BOLD
             arguments = look.style("dim" if group else "constant")
         row.put(box.x, sides[0] + " " * (box.width - 2) + sides[1], border)
         if box is self.selected:

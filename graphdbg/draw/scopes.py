@@ -54,8 +54,13 @@ def scopes_of(graph: Graph, nodes: list[Node]) -> dict[Node, ModulePath]:
             if node not in scopes:
                 readers = [reader for value in node.outputs for reader in graph.consumers(value)]
                 around = [scopes[reader] for reader in readers]
-                scopes[node] = around[0] if len(set(around)) == 1 else ()
+                scopes[node] = _common_scope(around)
     return {node: scopes.get(node, ()) for node in nodes}
+
+
+def _common_scope(scopes: list[ModulePath]) -> ModulePath:
+    levels = itertools.takewhile(lambda names: len(set(names)) == 1, zip(*scopes, strict=False))
+    return tuple(names[0] for names in levels)
 
 
 def sections(graph: Graph, nodes: list[Node]) -> Iterator[tuple[Node, ModulePath]]:

@@ -24,6 +24,8 @@ from graphdbg.graph import Change, Graph, Inputs, Node, Value
 from graphdbg.text import counted, printable
 from graphdbg.trace import Cursor, Trace
 
+PANE_TITLES = "Before", "After"
+
 
 class StepScene(NamedTuple):
     """Two pictures of one size. What survives has the same place in both."""
