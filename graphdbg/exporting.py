@@ -13,6 +13,7 @@ from graphdbg.formats.onnx_writer import save_onnx
 from graphdbg.progress import Progress
 
 if TYPE_CHECKING:
+    from graphdbg.draw import Theme
     from graphdbg.session import Session
 
 _KINDS = {
@@ -43,7 +44,7 @@ def export(
     path: Path,
     step: int | None,
     whole: bool,
-    theme: str | Path | None,
+    theme: Theme | str | Path | None,
     progress: Progress,
 ) -> None:
     trace, kind = session.trace, kind_of(path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,19 +13,22 @@ from graphdbg import evaluate, sources
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.evaluate.sizes import input_symbols
 from graphdbg.formats import tensor_files
+from graphdbg.formats.models import Model
 from graphdbg.formats.onnx_writer import save_onnx, to_model
 from graphdbg.graph import Array, Graph
 from graphdbg.progress import Progress, silent
 from graphdbg.rewrite import RuleSet, apply_rules
 from graphdbg.rules import DEFAULT, RuleSpec, select_rules
 from graphdbg.rules.selection import is_rule_file
-from graphdbg.sources import Model, Source
+from graphdbg.sources import Source
 from graphdbg.trace import Stop, Trace
 
 if TYPE_CHECKING:
     import networkx
     import onnx
 
+    from graphdbg.draw import Theme
+    from graphdbg.respell import Respelling
     from graphdbg.why import Explanation
 
 _T = TypeVar("_T")
@@ -40,6 +43,7 @@ class Session:
         self.feeds: dict[str, Any] | None = None
         self.rule_sets: list[RuleSet] = [DEFAULT]
         self.rule_files = [Path(str(spec)) for spec in source.rules or () if is_rule_file(spec)]
+        self._respellings: dict[tuple[str | None, str | None], Respelling] = {}
         if source.tool:
             from graphdbg.recorders.tools import tool_named
 
@@ -57,6 +61,9 @@ class Session:
 
     def _open(self) -> Trace:
         first = self.source.models[0]
+        if isinstance(first, Trace):
+            self._take_inputs(first.first)
+            return first
         if self.source.is_saved:
             from graphdbg.formats.gdbg import load_trace
 
@@ -66,10 +73,6 @@ class Session:
             return trace
         graph = sources.load(first)
         self._take_inputs(graph)
-        if self.source.tool == "tract":
-            from graphdbg.recorders.tract import pin
-
-            graph, self.dims = pin(graph, self.feeds, self.dims), {}
         names = [sources.name_of(model) for model in self.source.models]
         return Trace(graph, " → ".join(filter(None, names[:1] + names[1:][-1:])))
 
@@ -90,21 +93,19 @@ class Session:
         if source.tool:
             from graphdbg.recorders import record
 
-            record(trace, self.model_file, source.tool, **self.tool_options, progress=progress)
+            limit = {"time_limit": source.time_limit} if source.time_limit else {}
+            options = self.tool_options | limit
+            record(trace, self.model_file, source.tool, **options, progress=progress)
         elif source.is_rewritten:
             self._rewrite(progress)
         else:
-            from graphdbg.diff import append_files
+            from graphdbg.diff import append_models
 
-            others: Any = source.models[1:]
-            append_files(
-                trace,
-                others,
-                load=sources.load,
-                feeds=self.feeds,
-                dims=self.dims,
-                progress=progress,
-            )
+            others = [
+                (sources.name_of(model) or f"model {number}", partial(sources.load, model))
+                for number, model in enumerate(source.models[1:], 2)
+            ]
+            append_models(trace, others, feeds=self.feeds, dims=self.dims, progress=progress)
         return trace
 
     def _rewrite(self, progress: Progress) -> None:
@@ -153,9 +154,26 @@ class Session:
         self, rule: str | None = None, node: str | None = None, progress: Progress = silent
     ) -> Explanation:
         """The fusions that did not happen, nearest first."""
+        if self.source.tool:
+            return self.respell(rule, node, progress).explanation
         from graphdbg.why import explain
 
         return explain(self.trace, self.rule_sets, rule=rule, node=node, progress=progress)
+
+    def respell(
+        self, rule: str | None = None, node: str | None = None, progress: Progress = silent
+    ) -> Respelling:
+        """What the tool leaves unfused, and the spellings that make it fuse."""
+        from graphdbg.respell import respell
+
+        if not (tool := self.source.tool):
+            raise GraphdbgError("respelling needs a tool to try the spellings on: add --with TOOL")
+        if (rule, node) not in self._respellings:
+            options = self.tool_options | {"rule": rule, "node": node, "progress": progress}
+            self._respellings[rule, node] = respell(
+                self.trace.first, self.model_file, tool, **options
+            )
+        return self._respellings[rule, node]
 
     def eval(
         self,
@@ -166,7 +184,13 @@ class Session:
     ) -> dict[str, Array]:
         """The outputs after a step, or the named values."""
         return evaluate.evaluate(
-            self.trace, step, values, self.feeds, self.dims, backend=backend, progress=progress
+            self.trace,
+            step,
+            values,
+            self.feeds,
+            self._first_dims,
+            backend=backend,
+            progress=progress,
         )
 
     def repro(self, folder: Path | str, step: int | None = None) -> evaluate.Repro:
@@ -181,13 +205,19 @@ class Session:
         step: int | None = None,
         *,
         whole: bool = False,
-        theme: str | Path | None = None,
+        theme: Theme | str | Path | None = None,
         progress: Progress = silent,
     ) -> None:
         """Write a model, a picture or the whole trace, as the extension of `path` says."""
         from graphdbg.exporting import export
 
         export(self, Path(path), step, whole, theme, progress)
+
+    def ui(self, step: int | None = None, theme: str | None = None, ascii: bool = False) -> None:
+        """Open the terminal UI, and return when the user quits it."""
+        from graphdbg import tui
+
+        tui.run(self, theme=theme, ascii=ascii, step=step)
 
     def to_onnx(self, step: int | None = None) -> onnx.ModelProto:
         return to_model(self.graph(step))
@@ -209,11 +239,12 @@ def _listed(items: _T | Iterable[_T]) -> tuple[_T, ...]:
 
 
 def open_session(
-    *models: Model,
+    *models: Model | Trace,
     rules: RuleSpec | Iterable[RuleSpec] | None = None,
     skip: str | Iterable[str] = (),
     tool: str | None = None,
     level: str | None = None,
+    time_limit: float | None = None,
     batchify: str | int | None = None,
     shared: str | Iterable[str] = (),
     inputs: str | Path | Sequence[str] | Mapping[str, Any] | None = None,
@@ -229,6 +260,7 @@ def open_session(
             _listed(skip),
             tool,
             level,
+            time_limit,
             batchify,
             (shared,) if isinstance(shared, str) else tuple(shared),
             [str(inputs)] if isinstance(inputs, str | Path) else inputs,
@@ -237,11 +269,11 @@ def open_session(
     )
 
 
-def open(*models: Model, progress: Progress = silent, **options: Any) -> Session:
+def open(*models: Model | Trace, progress: Progress = silent, **options: Any) -> Session:
     """Open a source and record its trace. The options are those of the command line.
 
-    `rules`, `skip`, `tool` (for --with), `level`, `batchify`, `shared`, `inputs` (a file, or a
-    dict of arrays) and `dims` (a dict of sizes). Bad input raises GraphdbgError.
+    `rules`, `skip`, `tool` (for --with), `level`, `time_limit`, `batchify`, `shared`, `inputs`
+    (a file, or a dict of arrays) and `dims` (a dict of sizes). Bad input raises GraphdbgError.
     """
     session = open_session(*models, **options)
     session.record(progress)

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import onnx
+from typing import Any
 
 from graphdbg.errors import GraphdbgError, unknown_name
-from graphdbg.formats.nnef import is_nnef, load_nnef
-from graphdbg.formats.onnx_reader import from_model, load_onnx
+from graphdbg.formats.models import Model, load_model
+from graphdbg.formats.nnef import is_nnef
 from graphdbg.graph import Graph
 from graphdbg.rules import RuleSpec
-
-# A file, a folder of dumps, a sample's name, or a model in memory.
-Model: TypeAlias = str | Path | onnx.ModelProto | Graph
+from graphdbg.trace import Trace
 
 SAVED_SUFFIX = ".gdbg"
 
@@ -25,19 +21,20 @@ SAVED_SUFFIX = ".gdbg"
 class Source:
     """The models and options of one run, as `graphdbg.open` takes them."""
 
-    models: tuple[Model, ...]
+    models: tuple[Model | Trace, ...]
     rules: tuple[RuleSpec, ...] | None = None
     skip: tuple[str, ...] = ()
     tool: str | None = None
     level: str | None = None
+    time_limit: float | None = None
     batchify: str | int | None = None
     shared: tuple[str, ...] = ()
     inputs: Sequence[str] | Mapping[str, Any] | None = None
     dims: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.level and not self.tool:
-            raise GraphdbgError("--level goes with --with")
+        if (self.level or self.time_limit) and not self.tool:
+            raise GraphdbgError("--level and --time-limit go with --with")
         if self.shared and self.batchify is None:
             raise GraphdbgError("--shared goes with --batchify")
         if self.tool and (self.rules is not None or self.batchify is not None):
@@ -57,13 +54,15 @@ class Source:
         return len(self.models) == 1 and not self.is_saved
 
 
-def _is_saved(model: Model) -> bool:
-    return isinstance(model, str | Path) and Path(model).suffix.lower() == SAVED_SUFFIX
+def _is_saved(model: Model | Trace) -> bool:
+    if isinstance(model, str | Path):
+        return Path(model).suffix.lower() == SAVED_SUFFIX
+    return isinstance(model, Trace)
 
 
-def expand_folders(models: Sequence[Model]) -> tuple[Model, ...]:
+def expand_folders(models: Sequence[Model | Trace]) -> tuple[Model | Trace, ...]:
     """`models`, with each folder of dumps replaced by its files."""
-    expanded: list[Model] = []
+    expanded: list[Model | Trace] = []
     for model in models:
         if isinstance(model, str | Path) and Path(model).is_dir() and not _is_model(model):
             from graphdbg.diff import dumps_in
@@ -81,26 +80,20 @@ def _is_model(folder: str | Path) -> bool:
     return is_sample or is_nnef(Path(folder))
 
 
-def name_of(model: Model) -> str:
+def name_of(model: Model | Trace) -> str:
     return Path(model).name if isinstance(model, str | Path) else ""
 
 
-def load(model: Model) -> Graph:
-    """The graph of an ONNX or NNEF file, a sample or an ONNX message."""
-    if isinstance(model, Graph):
-        return model
-    if isinstance(model, onnx.ModelProto):
-        return from_model(onnx.ModelProto.FromString(model.SerializeToString()))
-    if _is_saved(model):
+def load(model: Model | Trace) -> Graph:
+    """The graph of an ONNX or NNEF file, a sample, or a model in memory."""
+    if isinstance(model, Trace) or _is_saved(model):
         raise GraphdbgError(f"{model} is a whole trace: export one step of it to get a model")
-    path = Path(model)
-    if is_nnef(path):
-        return load_nnef(path)
-    if isinstance(model, str) and model.isidentifier() and not path.is_file():
+    if isinstance(model, str) and model.isidentifier():
         from graphdbg.samples import SAMPLES
 
-        if model not in SAMPLES:
-            raise unknown_name("file or sample", model, SAMPLES)
-        graph: Graph = SAMPLES[model].load()
-        return graph
-    return load_onnx(path)
+        if not Path(model).is_file() and not is_nnef(Path(model)):
+            if model not in SAMPLES:
+                raise unknown_name("file or sample", model, SAMPLES)
+            sample: Graph = SAMPLES[model].load()
+            return sample
+    return load_model(model)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphdbg import session
+from graphdbg.formats.models import Model
 from graphdbg.graph import Expr, build
 from graphdbg.rewrite import Rule
 from graphdbg.rules import RuleSpec
 from graphdbg.session import Session
-from graphdbg.sources import Model
 
 
 def _run(rule: Rule, model: Model | Expr, among: Sequence[RuleSpec], **options: Any) -> Session:

@@ -26,6 +26,7 @@ def open_source(args: Namespace) -> Session:
         skip=",".join(args.skip),
         tool=args.tool,
         level=args.level,
+        time_limit=args.time_limit,
         batchify=args.batchify,
         shared=args.shared,
         inputs=args.inputs or None,

@@ -63,6 +63,8 @@ def _add_source(parser: Parser, *, required: bool = True) -> None:
     steps.add_argument("--skip", metavar="A,B", help="leave out these rules or passes", **many)
     steps.add_argument("--with", dest="tool", metavar="TOOL", help=f"record {_TOOLS}")
     steps.add_argument("--level", help="how much the tool does; onnxruntime: basic, extended, all")
+    help_limit = "stop a pass of the tool after this long (default: 300)"
+    steps.add_argument("--time-limit", type=float, metavar="SECONDS", help=help_limit)
     steps.add_argument("--batchify", metavar="B", help="end with a step that adds a batch axis B")
     steps.add_argument("--shared", metavar="INPUT", help="an input that gains no axis", **many)
     inputs = parser.add_argument_group("inputs (generated where none are given)")

@@ -18,6 +18,7 @@ from graphdbg.formats.external_data import is_external
 from graphdbg.formats.files import atomic_write, refuse_overwrite
 from graphdbg.formats.onnx_file import text_format_of
 from graphdbg.formats.onnx_reader import FIRST_IR_WITH_OVERRIDES
+from graphdbg.formats.opsets import at_one_opset
 from graphdbg.graph import DType, Graph, Node, Tensor, Value, protos, subgraphs
 from graphdbg.graph.names import Names
 
@@ -31,7 +32,7 @@ TensorWriter = Callable[[Tensor, str], onnx.TensorProto]
 
 def to_model(graph: Graph, write_tensor: TensorWriter = Tensor.to_proto) -> onnx.ModelProto:
     """`graph` as a message. `write_tensor` makes each initializer; by default it holds its data."""
-    return _Writer(graph, write_tensor).model()
+    return _Writer(at_one_opset(graph), write_tensor).model()
 
 
 def save_onnx(graph: Graph, path: Path | str, protected: Iterable[Path] = ()) -> None:

@@ -180,8 +180,9 @@ def _typed(args: Sequence[Operand], slot: int, schema: Schema | None) -> Value:
         if isinstance(arg, Value)
         and (not schema or not formal or schema.formal(other).type_variable == formal.type_variable)
     ]
-    if schema and schema.native.name == "Pow" and slot == 1 and isinstance(args[0], Value):
-        fellows = [args[0]] if args[0].dtype.is_float else fellows
+    if schema and schema.native.name == "Pow":
+        # Base and exponent may differ in type, but a number beside a float is meant as that float.
+        fellows = [arg for arg in args if isinstance(arg, Value) and arg.dtype.is_float] or fellows
     dtype = next((fellow.dtype for fellow in fellows if fellow.dtype), None)
     if dtype is None and formal and formal.dtypes <= {DType.I32, DType.I64}:
         dtype = max(formal.dtypes)

@@ -125,7 +125,7 @@ class Graph:
         return producers_first(roots, self._inputs.__getitem__, stop)
 
     def to_networkx(self) -> networkx.MultiDiGraph:
-        """Vertices are names, of `kind` operator, input, constant or output. Edge keys are slots."""
+        """Vertices are names, of `kind` operator, input, constant or output. Keys are slots."""
         from graphdbg.graph.networks import to_networkx
 
         return to_networkx(self)

@@ -131,6 +131,8 @@ class NodeWriter:
         if function.digest not in self._written:
             proto = onnx.FunctionProto()
             proto.CopyFrom(function.proto)
+            for domain, version in ({proto.domain: 1} | opsets_of(proto.opset_import)).items():
+                self.opsets.setdefault(domain, version)
             self._link(proto.node, function.callees)
             variant = 1
             while (proto.domain, proto.name, proto.overload) in self.by_id:
@@ -139,8 +141,6 @@ class NodeWriter:
             self.by_id[proto.domain, proto.name, proto.overload] = function
             self._written[function.digest] = proto.name
             self.functions.append(proto)
-            for domain, version in ({proto.domain: 1} | opsets_of(proto.opset_import)).items():
-                self.opsets.setdefault(domain, version)
         return self._written[function.digest]
 
     def _link(

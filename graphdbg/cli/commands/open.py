@@ -13,7 +13,5 @@ def run(args: Namespace) -> int:
         from graphdbg.cli.commands import check
 
         return check.run(Namespace(**vars(args), json=False))
-    from graphdbg import tui
-
-    tui.run(open_source(args), theme=args.theme, ascii=args.ascii, step=args.step)
+    open_source(args).ui(args.step, args.theme, args.ascii)
     return 0

@@ -137,8 +137,8 @@ class _Writer:
     def _function(self, function: Function) -> Any:
         return [self._span(function.proto), self._callees(function.callees)]
 
-    def _op(self, key: tuple[Op, int]) -> Any:
-        op, version = key
+    def _op(self, key: tuple[Op, int, tuple[str, ...]]) -> Any:
+        op, version, _ = key
         attributes = [self._span(attribute) for attribute in op.attributes]
         function, callees = self.functions(op.function), self._callees(op.callees)
         return [op.type, op.domain, version, attributes, function, callees]
@@ -161,7 +161,9 @@ class _Writer:
 
     def _node(self, node: Node) -> Any:
         outputs = [[v.name, self.facts(v.fact), self._span(v.info)] for v in node.outputs]
-        op, stem = self.ops((node.op, node.op.version)), "" if node.stem == node.name else node.stem
+        # Equal operators may yet be written for other opsets, or spell out other defaults.
+        op = self.ops((node.op, node.op.version, tuple(a.name for a in node.op.attributes)))
+        stem = "" if node.stem == node.name else node.stem
         return [node.name, stem, op, node.order, node.id, self._metadata(node.proto), outputs]
 
     def _value(self, value: Value | None) -> Any:

@@ -165,8 +165,9 @@ def _matmul(op: Op, inputs: Facts, a: Fact, b: Fact) -> Fact:
 
 @infers("Gemm com.microsoft.FusedGemm")
 def _gemm(op: Op, inputs: Facts, a: Fact, b: Fact, *_: Fact) -> Fact:
-    rows = shape_of(a)[1 if op.attrs.get("transA") else 0]
-    return Fact(a.dtype, (rows, shape_of(b)[0 if op.attrs.get("transB") else 1]))
+    rows, _inner = shape_of(a)[:: -1 if op.attrs.get("transA") else 1]
+    _inner, columns = shape_of(b)[:: -1 if op.attrs.get("transB") else 1]
+    return Fact(a.dtype, (rows, columns))
 
 
 @infers("Conv com.microsoft.FusedConv")

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV := .venv
+
+.PHONY: run test lint
+
+run: $(VENV)/.run
+	$(VENV)/bin/graphdbg $(ARGS)
+
+test: $(VENV)/.dev
+	$(VENV)/bin/pytest -q -n auto $(ARGS)
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q -e '.[dev]'
+	touch $@ $(VENV)/.run
