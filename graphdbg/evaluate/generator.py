@@ -52,6 +52,7 @@ class Family:
 NORMAL = Family("normal", ordinary=True)
 LARGER = Family("normal 2", 1, ordinary=True, padding="none")
 SIZE_ONE = Family("size 1", 2, ordinary=True, padding="none")
+LONG = Family("long", padding="none")
 FAMILIES = (
     NORMAL,
     LARGER,
@@ -61,6 +62,7 @@ FAMILIES = (
     Family("tiny", floats=_normal(1e-3)),
     Family("huge", floats=_normal(100)),
     Family("positive", floats=lambda rng, shape: rng.random(shape, np.float32) * np.float32(1e3)),
+    LONG,
 )
 
 

@@ -9,11 +9,20 @@ from graphdbg.evaluate.compare import identical
 from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.evaluator import Evaluation, Feeds
 from graphdbg.evaluate.failures import Failure
-from graphdbg.evaluate.generator import FAMILIES, LARGER, NORMAL, SIZE_ONE, TooLarge, generate
+from graphdbg.evaluate.generator import (
+    FAMILIES,
+    LARGER,
+    LONG,
+    NORMAL,
+    SIZE_ONE,
+    Family,
+    TooLarge,
+    generate,
+)
 from graphdbg.evaluate.limits import LARGEST_PROBE_BYTES
 from graphdbg.evaluate.roles import roles_of
 from graphdbg.evaluate.search import Search
-from graphdbg.evaluate.sizes import Axes, Plan
+from graphdbg.evaluate.sizes import Axes, Plan, slice_bounds
 from graphdbg.graph import Graph, Inputs, Node
 from graphdbg.progress import Progress, silent
 
@@ -87,12 +96,10 @@ class Baseline:
         self.probes = [] if self._given is None else [Probe(GIVEN, self._given)]
         made = 0
         try:
-            for family in FAMILIES:
-                if family is SIZE_ONE and not self._axes.open_symbols(plan):
+            for family, own in self._plans(plan, larger).items():
+                if own is None or made > LARGEST_PROBE_BYTES:
                     continue
-                if made > LARGEST_PROBE_BYTES:
-                    break
-                feeds = generate(self._axes, larger if family is LARGER else plan, family)
+                feeds = generate(self._axes, own, family)
                 if not any(_are_equal(feeds, probe.feeds) for probe in self.probes):
                     self.probes.append(Probe(family.name, feeds, family.ordinary))
                     made += sum(map(bytes_in, feeds.values()))
@@ -106,6 +113,14 @@ class Baseline:
             list({x.node: x for x in column if isinstance(x, Failure)}.values())
             for column in zip(*self.outputs, strict=True)
         ]
+
+    def _plans(self, plan: Plan, larger: Plan) -> dict[Family, Plan | None]:
+        """None for a family that would show nothing new."""
+        return dict.fromkeys(FAMILIES, plan) | {
+            LARGER: larger,
+            SIZE_ONE: plan if self._axes.open_symbols(plan) else None,
+            LONG: self._axes.beyond(plan, slice_bounds(self.graph)),
+        }
 
     @property
     def dropped(self) -> dict[str, Failure]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,10 @@ from typing import TypeAlias
 
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.evaluate.roles import Kind, Role
-from graphdbg.graph import Dim, Fact, Graph, Sym, Value, symbol
+from graphdbg.graph import Dim, Fact, Graph, NotStatic, Sym, Value, symbol
 from graphdbg.graph.dims import is_known, product, substitute, symbols_in
+from graphdbg.graph.nodes import facts_of
+from graphdbg.graph.params import axes_param, shape_of
 
 Sizes: TypeAlias = dict[str, int]
 
@@ -20,6 +23,8 @@ Sizes: TypeAlias = dict[str, int]
 _BATCHES = (2, 3, 1)
 _LENGTHS = ((5, 3, 7, 4, 6, 8, 9), (11, 6, 9, 10, 7, 12, 13), (1,))
 VARIANTS = range(len(_BATCHES))
+
+_FURTHEST_BOUND = 512
 
 _USUAL_SIZES = {r"^(num_)?channels$": 3, r"^(image_)?(height|width)$": 32}
 _FORMULA = re.compile(r"\w+(\s*[-+*]\s*\w+)+")
@@ -66,6 +71,21 @@ def input_symbols(graph: Graph) -> list[str]:
     """The named sizes of the inputs, then any more that those are formulas of."""
     dims = [dim for value in graph.inputs for dim in element_fact(value).shape or ()]
     return _symbols([*dims, *filter(None, map(formula_of, _symbols(dims)))])
+
+
+def slice_bounds(graph: Graph) -> Sizes:
+    """For each symbol, the furthest constant index at which a Slice cuts an axis of that size."""
+    bounds: Sizes = {}
+    for node in (node for node in graph.nodes if node.op.kind == "Slice"):
+        inputs = facts_of(graph.inputs_of(node))
+        with contextlib.suppress(NotStatic, IndexError, TypeError):
+            starts, ends = (node.op.param(name, inputs) for name in ("starts", "ends"))
+            axes = axes_param(node.op, inputs) or range(len(starts))
+            for axis, index in (*zip(axes, starts, strict=False), *zip(axes, ends, strict=False)):
+                for name in symbols_in(shape_of(inputs[0])[axis]):
+                    if abs(index) <= _FURTHEST_BOUND:
+                        bounds[name] = max(abs(index), bounds.get(name, 0))
+    return bounds
 
 
 def _symbols(dims: Iterable[Dim]) -> list[str]:
@@ -119,6 +139,14 @@ class Axes:
                 ties[name] = tie
         rank = max(Plan.rank, sum(name.startswith("axis ") for name in self.pinned))
         return Plan(ties | self._cache_ties(), rank)
+
+    def beyond(self, plan: Plan, bounds: Sizes) -> Plan | None:
+        """A plan with sizes past `bounds`, unless the larger variant of `plan` has them already."""
+        sizes = self.sizes(plan, 1)
+        free = [name for name in self.open_symbols(plan) if name not in plan.ties]
+        ties = {name: bounds[name] + 2 for name in free if sizes[name] <= bounds.get(name, 0)}
+        single = dict.fromkeys(self.batch_symbols(plan).intersection(free), 1)
+        return plan.tied(single | ties) if ties else None
 
     def _cache_ties(self) -> dict[str, Dim]:
         """With a KV cache, a mask covers the past and the new tokens, whatever it declares."""

@@ -176,7 +176,7 @@ def test_what_fails_on_the_users_inputs_is_not_vouched_for_by_generated_ones():
 
 
 def test_an_empty_value_proves_nothing_unless_it_is_always_empty():
-    beyond = op.Slice(x, starts=[100], ends=[200], axes=[0])
+    beyond = op.Slice(x, starts=[1000], ends=[2000], axes=[0])
     assert judged(beyond * 2, beyond).verdict is Verdict.UNCHECKED
     never = op.Slice(x, starts=[8], ends=[9], axes=[1])
     assert judged(never * 2, never).verdict is Verdict.SAME
@@ -244,3 +244,10 @@ def test_large_integers_expose_a_narrowing():
     numbers = value("x", "i64", [4, 8])
     narrowed = op.Cast(op.Cast(numbers, to="i8"), to="i64")
     assert judged(narrowed, numbers).exposed_by == ("huge", "positive")
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 64), (-128, 2**63 - 1)])
+def test_a_window_longer_than_the_usual_sizes_is_no_identity(start, end):
+    tokens = value("x", "f32", ["B", "S"])
+    result = judged(op.Slice(tokens, starts=[start], ends=[end], axes=[1]), tokens)
+    assert (result.verdict, result.exposed_by) == ("invalid", ("long",))
