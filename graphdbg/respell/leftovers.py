@@ -104,7 +104,7 @@ class ToolResult:
 
 
 def _inner_prints(source: Prints, formula: Formula) -> list[Print]:
-    """Of the tensors that the site computes on the way, unless they equal one that it is given."""
+    """Of the tensors that the site computes on the way, but for those that a fused one has."""
     graph, nodes = source.graph, formula.nodes(source.graph)
     computed: set[Value | None] = set()
     for node in nodes:
@@ -112,6 +112,6 @@ def _inner_prints(source: Prints, formula: Formula) -> list[Print]:
             computed.update(node.outputs)
     read = dict.fromkeys(value for node in nodes for value in graph.inputs_of(node))
     given = source.all_of(value for value in read if value not in computed)
-    computed.difference_update(formula.weighted(graph))
+    outside = given + source.all_of(formula.weighted(graph))
     inner = source.all_of(value for value in read if value in computed)
-    return [one for one in inner if not _is_among(one, given, source.tolerance)]
+    return [one for one in inner if not _is_among(one, outside, source.tolerance)]

@@ -145,7 +145,7 @@ def test_tract_wants_the_rotated_half_second(tmp_path):
 
 
 def test_a_norm_whose_scale_stays_outside_is_no_miss(tmp_path):
-    norm = X * op.Reciprocal(sqrt(mean(X**2) + 1e-6)) * weights(8)
+    norm = op.Cast(X * op.Reciprocal(sqrt(mean(X**2) + 1e-6)), to="f32") * weights(8)
     assert explained(norm, tmp_path, "tract").notes == ("tract fuses the RMSNorm.",)
 
 
