@@ -6,6 +6,8 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from textual import events
+from textual.binding import BindingsMap
 
 from graphdbg.draw import make_look
 from graphdbg.session import open_session
@@ -48,11 +50,18 @@ class User:
         return "\n".join(strip.text for strip in self.strips)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """Pilot's own `press` waits for an idle processor, which takes many times as long."""
+        for key in keys:
+            character = key if len(key) == 1 else None
+            (name,) = BindingsMap([(key, "press")]).key_to_bindings
+            self.app.post_message(events.Key(name, character))
+            await self.pilot.pause(0)
+        await self.pilot.pause(0)
+        await self.pilot.pause(0)
 
-    async def answer(self, key, text=""):
-        """Open a dialog with `key`, type `text` and take the first choice."""
-        await self.press(key)
+    async def answer(self, *keys, text=""):
+        """Press `keys`, which leave a dialog open, type `text` and take the current choice."""
+        await self.press(*keys)
         self.app.screen.query_one("Input").value = text
         await self.press("enter")
 
@@ -60,14 +69,25 @@ class User:
         """Click where `text` is last on the screen."""
         rows = self.screen.splitlines()
         y = max(y for y, row in enumerate(rows) if text in row)
-        await self.pilot.click(offset=(rows[y].rindex(text), y), times=times)
+        await self.click_at(rows[y].rindex(text), y, times)
+
+    async def click_at(self, x, y, times=1):
+        await self.mouse(x, y, *[events.MouseDown, events.MouseUp] * times)
+
+    async def mouse(self, x, y, *kinds, by=(0, 0)):
+        for kind in kinds:
+            self.app.post_message(kind(None, x, y, *by, 1, False, False, False))
+        await self.press()
+
+    async def resize(self, width, height):
+        await self.pilot.resize_terminal(width, height)
 
     async def until(self, condition):
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not condition():
             assert time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.01)
-        await self.pilot.pause()
+        await self.pilot.pause(0)
 
     async def settle(self):
         """Wait for all work in the background."""
@@ -75,10 +95,11 @@ class User:
 
 
 @asynccontextmanager
-async def debugging(*models, size=SMALL, step=None, ascii=False, settled=True, **options):
+async def debugging(*models, size=SMALL, step=None, ascii=False, settled=True, troubled=False, **options):
     app = Debugger(open_session(*models, **options), make_look(ascii=ascii), step)
     async with app.run_test(size=size) as pilot:
         user = User(pilot)
         if settled:
             await user.settle()
         yield user
+        assert bool(app.debuggee.problems) == troubled, app.debuggee.problems

@@ -111,10 +111,12 @@ class Debugger(App[None]):
     @property
     def node(self) -> Node | None:
         """The node that commands act on: the selected one, or else the step's own."""
-        selected, view = self.stage.overlay.selected, self.view
-        if selected is None and not view.bodies:
-            return self.debuggee.site(view.step)
-        return selected if isinstance(selected, Node) else None
+        view = self.view
+        if box := self.stage.selected:
+            return box.key if isinstance(box.key, Node) else None
+        if view.at_miss and view.miss:
+            return self.debuggee.lineage.counterpart(view.miss.node, view.step)
+        return None if view.bodies else self.debuggee.site(view.step)
 
     def show(self, **changes: Any) -> None:
         """Change the view. The screen follows."""
@@ -136,7 +138,7 @@ class Debugger(App[None]):
         self.main.message.write([self.message])
 
     def complain(self, error: Exception) -> None:
-        """Show an error of the work in the background, until the user hides it."""
+        """Show an error until the user hides it."""
         self.problem = describe(error)
         self.debuggee.problems.append(self.problem)
         self.redraw()
@@ -150,7 +152,7 @@ class Debugger(App[None]):
 
     def obey(self, order: Callable[[], object]) -> None:
         """Do what the user asked for. If it cannot be done, say why."""
-        place = self.view.place
+        before = self.view
         if self.message:
             self.message = None
             self.main.message.write([])
@@ -158,7 +160,10 @@ class Debugger(App[None]):
             order()
         except GraphdbgError as error:
             self.say((str(error), "warning"))
-        self.steered |= self.view.place != place
+        except Exception as error:  # A fault of ours must not cost the user a long recording.
+            self.view = before
+            self.complain(error)
+        self.steered |= self.view.place != before.place
 
     def action_command(self, key: str) -> None:
         self.obey(partial(COMMANDS[key].run, self))

@@ -8,7 +8,7 @@ from textual.geometry import Offset, Region, Size, Spacing
 
 from graphdbg.draw import Box, Picture
 
-_MARGIN = Spacing(1, 2, 1, 2)
+_MARGIN = Spacing(1, 1, 1, 1)
 
 
 def region_of(box: Box) -> Region:
@@ -38,8 +38,7 @@ def framing(boxes: Sequence[Box], window: Size) -> Offset:
     """`boxes` in the middle. If they do not all fit, the last of them does."""
     if not boxes:
         return Offset()
-    whole = Region.from_union([region_of(box) for box in boxes])
-    x, y = whole.center
+    x, y = Region.from_union([region_of(box) for box in boxes]).center
     return revealing(
         boxes[-1], Offset(int(x - window.width / 2), int(y - window.height / 2)), window
     )

@@ -33,6 +33,7 @@ class Debuggee:
         self.report: Report | None = None
         self.explanation: Explanation | None = None
         self.refusal: BatchifyRefused | None = None
+        self.is_cut_short = False
         self.problems: list[str] = []
 
     @cached_property

@@ -11,10 +11,11 @@ from graphdbg.evaluate import Failure, Inspector, compare
 from graphdbg.evaluate.data import describe
 from graphdbg.graph import Array, Value
 from graphdbg.progress import Progress
-from graphdbg.tui.text import Part, field, joined, line, scientific
+from graphdbg.tui.text import Part, field, joined, line, scientific, tail
 
 _BARS = "▁▂▃▄▅▆▇█"
 _BINS = 16
+_LONGEST_NAME = 24
 
 
 def glance(
@@ -37,18 +38,21 @@ def glance(
         }
         named = old or new
         assert named is not None
-        lines += summarise(named.name, sides)
+        lines += _summarise(named.name, sides, measured=span[1] - span[0] > 1)
     return lines
 
 
-def summarise(name: str, sides: dict[str, Any]) -> list[Text]:
-    """A heading, and a line for each side. The histograms share one range."""
+def _summarise(name: str, sides: dict[str, Any], *, measured: bool) -> list[Text]:
+    """A heading, and a line for each side. The histograms share one range.
+
+    The error is given only if `measured`: a single step has its own, in its verdict.
+    """
     tensors = [data for data in sides.values() if not isinstance(data, Failure)]
     shapes = " → ".join(dict.fromkeys(map(describe, tensors)))
-    distance = _distance(*tensors) if len(tensors) == 2 else ""
+    distance = _distance(tensors[0], tensors[1], measured) if len(tensors) == 2 else ""
     finite = {side: _finite(data) for side, data in sides.items() if _is_numeric(data)}
     ends = [end for data in finite.values() if data.size for end in (data.min(), data.max())]
-    lines = [joined([(shapes, "shape"), distance, (name, "dim")])]
+    lines = [joined([(shapes, "shape"), distance, (tail(name, _LONGEST_NAME), "dim")])]
     for side, data in sides.items():
         if side in finite:
             lines.append(field(side, _statistics(data, finite[side], ends)))
@@ -67,7 +71,7 @@ def _finite(data: Array) -> Array:
     return flat[np.isfinite(flat)]
 
 
-def _distance(before: Any, after: Any) -> Part:
+def _distance(before: Any, after: Any, measured: bool) -> Part:
     if compare.identical(before, after):
         return "identical", "good"
     if not (_is_numeric(before) and _is_numeric(after) and before.shape == after.shape):
@@ -77,8 +81,8 @@ def _distance(before: Any, after: Any) -> Part:
     errors = compare.errors(before, after)
     worst = np.unravel_index(errors.argmax(), errors.shape)
     place = f" at [{','.join(map(str, worst))}]" if worst else ""
-    values = f": {float(before[worst]):.8g} → {float(after[worst]):.8g}"
-    return line("error ", (scientific(errors[worst]), "strong"), place, values)
+    values = f": {float(before[worst]):.7g} → {float(after[worst]):.7g}"
+    return line(f"error {scientific(errors[worst])}" if measured else "worst", place, values)
 
 
 def _statistics(data: Array, finite: Array, ends: list[float]) -> Text:

@@ -42,7 +42,7 @@ class Help(ModalScreen[None]):
         for section in self._sections:
             min(columns, key=len).extend([*section, Text()])
         rows = zip_longest(*columns, fillvalue=Text())
-        self._page.set_title(line("Keys"))
+        self._page.set_title(line("Keys", ("  ↑↓ scroll · esc close", "dim")))
         self._page.write([line(*(padded(cell, _COLUMN_WIDTH) for cell in row)) for row in rows])
 
     def action_scroll(self, rows: int) -> None:

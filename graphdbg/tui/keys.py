@@ -52,7 +52,7 @@ def _help(app: Debugger) -> None:
         section(title, [(c.key, "key", c.title) for c in commands])
         for title, commands in SECTIONS.items()
     ]
-    verdicts = [(*sign, str(verdict or "not checked yet")) for verdict, sign in SIGNS.items()]
+    verdicts = [(*sign, str(verdict or "pending")) for verdict, sign in SIGNS.items()]
     marks = [("−", "removed", "removed"), ("+", "added", "added")]
     marks += [(mark.glyph, mark.role, mark.name.lower()) for mark in Mark]
     app.push_screen(Help([*keys, section("Verdicts", verdicts), section("Marks on nodes", marks)]))

@@ -14,6 +14,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from graphdbg.draw import Look
+from graphdbg.tui.text import Field, line
 
 
 def textual_theme(look: Look) -> Theme:
@@ -63,7 +64,11 @@ class Ink:
         return Text(text.plain, spans=spans)
 
     def wrapped(self, text: Text, width: int) -> list[Text]:
-        return list(text.wrap(self._console, max(width, 1))) if text.cell_len > width else [text]
+        if text.cell_len <= width:
+            return [text]
+        indent = Field.INDENT if isinstance(text, Field) else 0
+        first, *rest = text[indent:].wrap(self._console, max(width - indent, 1))
+        return [line(text[:indent], first), *(line(" " * indent, row) for row in rest)]
 
     def strip(self, text: Text, width: int, base: Style) -> Strip:
         """Exactly `width` cells of `text`, over the widget's own style."""

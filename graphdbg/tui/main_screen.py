@@ -91,7 +91,7 @@ class MainScreen(Screen[None]):
         self.minimap.display = view.whole and view.minimap
         self.minimap.styles.width = map_width = 20 if wide else 12
         misses = len(self.app.debuggee.miss_groups)
-        self.misses.display, self.misses.styles.height = misses > 0, misses + FRAME_CELLS
+        self.misses.display, self.misses.styles.height = misses > 0 and not view.tall_panel, misses + FRAME_CELLS
         self.panel.set_class(view.tall_panel, "tall")
         return width - list_width * self.lists.display - map_width * self.minimap.display
 
@@ -109,6 +109,7 @@ class MainScreen(Screen[None]):
         for area, title in titles.items():
             self.areas[area].set_title(title)
             self.areas[area].set_class(area is focus, "active")
+        self.minimap.set_title(line("Map"))
         self.steps.update(app.debuggee, view)
         current = app.debuggee.group_of(view.miss) if view.at_miss else None
         self.misses.show(len(groups), partial(miss_row, app), current)
@@ -140,7 +141,8 @@ class MainScreen(Screen[None]):
                 origin += Offset(selected.x - was.x, selected.y - was.y)
                 origin = camera.revealing(selected, origin, window)
             else:
-                origin = camera.framing([selected] if selected else stage.highlights, window)
+                around = () if selected and self.app.view.whole else stage.highlights
+                origin = camera.framing([*around, *filter(None, [selected])], window)
         elif selected and selected is not was:
             origin = camera.revealing(selected, origin, window)
         self._shown, self._aimed_for = stage, window
@@ -178,7 +180,7 @@ class MainScreen(Screen[None]):
             entry = self.steps.entries[clicked.index]
             app.show(focus=Area.STEPS)
             if isinstance(entry, Run):
-                app.obey(partial(app.show, unfolded=app.view.unfolded ^ {entry.steps.start}))
+                app.obey(partial(exploring.fold_run, app, entry.steps.start))
             else:
                 app.obey(partial(stepping.go, app, entry))
         elif clicked.rows is self.misses and clicked.index < len(app.debuggee.miss_groups):

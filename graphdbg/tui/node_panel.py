@@ -73,23 +73,22 @@ def _numbered(name: str, lines: list[Text]) -> list[Text]:
     return [field("" if index else name, text) for index, text in enumerate(lines)]
 
 
-def _value(value: Value) -> Text:
+def _value(value: Value, ends: str = "") -> Text:
     known = f"= {constant_text(value.fact)}" if value.fact.elements else ""
-    return joined([(str(value.fact), "shape"), (known, "constant"), value.name])
+    return joined([(str(value.fact), "shape"), (known, "constant"), ends, (value.name, "dim")])
 
 
 def _input(value: Value | None) -> Text:
     if value is None:
         return line(("left out", "dim"))
-    source = "constant" if value.const else "graph input"
-    return joined(
-        [_value(value), (f"← {value.producer.op.type if value.producer else source}", "dim")]
-    )
+    if value.producer:
+        return _value(value, f"← {value.producer.op.type}")
+    return _value(value, "constant" if value.const else "graph input")
 
 
 def _output(graph: Graph, value: Value) -> Text:
     readers = [census(graph.consumers(value)), "graph output" * graph.is_output(value)]
-    return joined([_value(value), (f"→ {', '.join(filter(None, readers)) or 'unused'}", "dim")])
+    return _value(value, f"→ {', '.join(filter(None, readers)) or 'unused'}")
 
 
 def _attribute(value: Any) -> str:

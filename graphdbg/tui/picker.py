@@ -14,11 +14,15 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from graphdbg.tui.rows import Rows
+from graphdbg.tui.rows import Bar, Rows
 from graphdbg.tui.text import Part, line, spread
 
 # Of a longer list, only so many are offered: typing narrows it.
 MOST_CHOICES = 300
+
+# The size of the list at most, and what the dialog needs around it.
+_MOST_ROWS, _MOST_COLUMNS = 24, 115
+_OTHER_ROWS, _OTHER_COLUMNS = 8, 9
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Picker(ModalScreen[Choice | None]):
         self._title, self._choices = title, choices
         self._input = Input(placeholder=prompt, compact=True)
         self._input.cursor_blink = False
-        self._rows = Rows()
+        self._rows, self._in_full = Rows(), Bar()
         self._query = ""
         self._shown = choices("")
         self._index = start
@@ -68,9 +72,12 @@ class Picker(ModalScreen[Choice | None]):
             dialog.border_subtitle = "↑↓ move · enter choose · esc close"
             yield self._input
             yield self._rows
+            yield self._in_full
 
     def on_mount(self) -> None:
         self.set_focus(self._input)
+
+    def on_resize(self) -> None:
         self.action_move(0)
 
     def on_input_changed(self) -> None:
@@ -85,12 +92,19 @@ class Picker(ModalScreen[Choice | None]):
 
         def row(index: int, width: int) -> Text:
             mark = ("▶ " if index == self._index else "  ", "accent")
-            return spread(line(mark, shown[index].text), line(" ", shown[index].aside, " "), width)
+            aside = line(" ", shown[index].aside, " ")
+            aside.truncate(width * 2 // 3, overflow="ellipsis")
+            return spread(line(mark, shown[index].text), aside, width)
 
         if shown:
             self._rows.show(len(shown), row, self._index)
         else:
             self._rows.show(bool(self._query), lambda *_: line(("  Nothing matches.", "dim")))
+        room = max(min(self.size.height - _OTHER_ROWS, _MOST_ROWS), 1)
+        self._rows.styles.height = min(self._rows.count, room)
+        chosen = [line(c.text, " ", c.aside) for c in shown[self._index : self._index + 1]]
+        width = min(self.size.width - _OTHER_COLUMNS, _MOST_COLUMNS)
+        self._in_full.write([text for text in chosen if text.cell_len > width])
 
     def action_choose(self) -> None:
         self.on_input_changed()

@@ -27,7 +27,7 @@ def same_place(view: View, old: Trace, new: Trace) -> View:
         at_miss=False,
         found=frozenset(),
         axis=None,
-        unfolded=frozenset(),
+        unfolded={},
     )
 
 

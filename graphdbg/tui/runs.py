@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from graphdbg.trace import Trace
+from graphdbg.tui.state import View
 
 CLEAN_UP = "clean-up"
 _SHORTEST_FOLDED = 3
+_LONGEST_SELF_OPENING = 9
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Run:
     @property
     def folds(self) -> bool:
         return len(self.steps) >= _SHORTEST_FOLDED
+
+    def is_open(self, view: View) -> bool:
+        """Unless the user says otherwise, a short run is open while one of its steps is in view."""
+        by_itself = view.step in self.steps and len(self.steps) <= _LONGEST_SELF_OPENING
+        return view.unfolded.get(self.steps.start, by_itself)
 
 
 # The heading of a run, or the index of a step.
@@ -52,8 +59,8 @@ class Runs:
         runs = self._catch_up()
         return runs[bisect.bisect(runs, index, key=lambda run: run.steps.start) - 1]
 
-    def rows(self, unfolded: Collection[int], pinned: Collection[int]) -> list[Row]:
-        """`unfolded` has the first steps of open runs. `pinned` steps show even in folded ones."""
+    def rows(self, view: View, pinned: Collection[int]) -> list[Row]:
+        """The `pinned` steps show even in a folded run."""
         inside: dict[int, list[int]] = {}
         for index in sorted(pinned):
             inside.setdefault(self.around(index).steps.start, []).append(index)
@@ -61,7 +68,7 @@ class Runs:
         for run in self._catch_up():
             if not run.folds:
                 rows += run.steps
-            elif run.steps.start in unfolded:
+            elif run.is_open(view):
                 rows += [run, *run.steps]
             else:
                 rows += [run, *inside.get(run.steps.start, ())]

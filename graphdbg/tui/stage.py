@@ -85,7 +85,8 @@ class Director:
             miss = view.miss
             boxes = [box_in(pictures, node) for node in (*miss.matched, miss.node, *miss.blockers)]
         else:
-            boxes = [picture.focus for picture in pictures]
+            boxes = [box for p in pictures for box in p.boxes.values() if box.card.status.sign]
+            boxes += [picture.focus for picture in pictures]
         return Stage(panes, self._overlay, tuple(filter(None, boxes)))
 
     def _panes(self, view: View, width: int) -> dict[Area, Pane]:
@@ -174,4 +175,10 @@ class Director:
         return {}
 
     def _follow_axis(self, value: Value, axis: int, step: int) -> AxisPath:
-        return follow_axis(self._debuggee.cursor.seek(step), value, axis)
+        """From `value`, or from what has its place and its shape after `step`."""
+        debuggee = self._debuggee
+        heir = value.producer and debuggee.lineage.counterpart(value.producer, step)
+        for start in (value, *(heir.outputs if heir else ())):
+            if debuggee.has_value(start, step) and start.fact.shape == value.fact.shape:
+                return follow_axis(debuggee.cursor.seek(step), start, axis)
+        return AxisPath({})

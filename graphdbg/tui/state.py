@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING
@@ -48,8 +49,8 @@ class View:
     """`selected` may be a node of another step; then its counterpart in this one is shown.
 
     `since` is the step that Before shows, if that is not the previous one. `miss` is the missed
-    fusion that the panel explains, and `at_miss` whether it is drawn too. `unfolded` holds the
-    first step of each open run in the list. `detail` is None while the zoom fits the room.
+    fusion that the panel explains, and `at_miss` whether it is drawn too. `unfolded` has the
+    runs that the user opened or closed, by first step. `detail` is None for a zoom that fits.
     """
 
     step: int = 0
@@ -69,7 +70,7 @@ class View:
 
     focus: Area = Area.STEPS
     tab: Tab = Tab.TENSORS
-    unfolded: frozenset[int] = frozenset()
+    unfolded: Mapping[int, bool] = field(default_factory=dict)
     step_list: bool = True
     minimap: bool = True
     tall_panel: bool = False

@@ -8,28 +8,36 @@ from rich.text import Text
 
 from graphdbg.text import counted
 from graphdbg.tui.state import Area
-from graphdbg.tui.text import Part, joined, key_hint, line, spread, tail
+from graphdbg.tui.text import Part, joined, key_hint, line, spread
 from graphdbg.tui.verdicts import badge
 
 if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
 
-_BAR_CELLS = 10
+_BAR_CELLS = 8
+_LONGEST_ACTIVITY = 24
+_SHORTEST_NAME = 6
 
 
 def header(app: Debugger, width: int) -> Text:
-    """Where the user is. On a narrow screen the model's name gives way first."""
+    """Where the user is. On a narrow screen the formula gives way first, then the model's name."""
     view, debuggee = app.view, app.debuggee
     trace = debuggee.trace
     growing = "+" * ("record" in app.jobs)
-    parts: list[Part] = [line("step ", (f"{view.step}", "strong"), f" of {len(trace)}{growing}")]
+    place = line("  step ", (f"{view.step}", "strong"), f" of {len(trace)}{growing}")
+    formula = ""
     if view.step:
-        parts += [(trace.step(view.step).rule, "key"), badge(debuggee.results.get(view.step))]
-    place = joined(parts)
+        rule = trace.rules[trace.step(view.step).rule]
+        place = joined([place, (rule.name, "key"), badge(debuggee.results.get(view.step))])
+        formula = f"  {rule.formula}"
     sizes = " → ".join(f"{trace.node_count(index):,}" for index in dict.fromkeys((0, view.step)))
-    end = joined([_modes(app), line(sizes, (" nodes ", "dim"))])
-    name = tail(trace.name, max(width - place.cell_len - end.cell_len - 5, 8))
-    return spread(line(" ", (name, "strong"), "  ", place), end, width)
+    end = line("  ", joined([_modes(app), sizes]), (" nodes ", "dim"))
+    name = line(" ", (trace.name, "strong"))
+    room = width - place.cell_len - end.cell_len
+    if name.cell_len + len(formula) <= room:
+        place.append_text(line((formula, "dim")))
+    name.truncate(max(room, _SHORTEST_NAME), overflow="ellipsis")
+    return spread(line(name, place), end, width)
 
 
 def _modes(app: Debugger) -> Text:
@@ -50,32 +58,39 @@ def footer(app: Debugger, width: int) -> Text:
 
 def _hints(app: Debugger) -> list[tuple[str, str]]:
     view = app.view
-    stepping = [("n", "next"), ("p", "back")]
     if view.whole:
-        walking = [("↑↓", "walk"), ("enter", "open"), ("backspace", "close"), ("/", "search")]
-        return [*walking, ("g", "steps"), *stepping, ("+ -", "zoom"), ("h", "history")]
-    return [
-        *stepping,
-        *[("b", "first bad")] * bool(app.debuggee.bad),
-        ("g", "whole graph"),
-        ("/", "search"),
-        ("w", "why not"),
-        ("tab", "select" if view.focus is Area.STEPS else "next pane"),
-        ("f", "next fusion"),
-        ("< >", "neighbours"),
-        ("o", "overview"),
-        ("ctrl+p", "commands"),
-    ]
+        opening = [("enter", "open"), ("/", "search"), ("g", "steps"), ("backspace", "close")]
+        return [*opening, ("h", "history"), ("n", "next"), ("p", "back"), ("+", "zoom in"), ("-", "out")]
+    cramped = app.main.lists.display and app.stage.pictures[0].width > app.main.after.size.width
+    wanted = {
+        ("n", "next"): not view.at_miss,
+        ("p", "back"): not view.at_miss,
+        ("w", "next miss"): view.at_miss,
+        ("escape", "steps"): view.at_miss,
+        ("b", "first bad"): bool(app.debuggee.bad),
+        ("g", "graph"): True,
+        ("w", "why not"): bool(app.debuggee.miss_groups) and not view.at_miss,
+        ("/", "search"): True,
+        ("s", "more room"): cramped,
+        ("tab", "select" if view.focus is Area.STEPS else "next pane"): True,
+        ("f", "next fusion"): True,
+        (">", "wider"): True,
+        ("o", "overview"): True,
+        ("ctrl+p", "commands"): True,
+    }
+    return [hint for hint, fits in wanted.items() if fits]
 
 
 def _progress(app: Debugger) -> Text:
     if activity := app.jobs.activity:
         what, done, total = activity
+        doing = line((what, "changed"))
+        doing.truncate(_LONGEST_ACTIVITY, overflow="ellipsis")
         if not total:
-            return line((f"{tail(what, 28)} {done:,}" if done else tail(what, 28), "changed"))
+            return joined([doing, (f"{done:,}" if done else "", "changed")], " ")
         filled = min(_BAR_CELLS * done // total, _BAR_CELLS)
         rest = "─" * (_BAR_CELLS - filled)
-        return line((f"{tail(what, 20)} ", "changed"), ("━" * filled, "changed"), (rest, "dim"))
+        return line(doing, " ", ("━" * filled, "changed"), (rest, "dim"))
     return _outcome(app)
 
 
@@ -89,6 +104,8 @@ def _outcome(app: Debugger) -> Text:
         return line((f"✗ {counted(len(debuggee.bad), 'bad step')}", "wrong"))
     if report.outputs.verdict.is_bad:
         return line(("✗ outputs differ", "wrong"))
+    if debuggee.is_cut_short:
+        return line(("✗ cut short", "wrong"))
     if report.exit_code:
         return line(("? not all checked", "warning"))
     return line(("✓ all good", "good"))
@@ -101,6 +118,6 @@ def opening_note(app: Debugger) -> Text:
         lines = [line(counted(steps, "step")), Text(), key_hint("n", "first step")]
         lines += [key_hint("f", "first fusion")]
     else:
-        lines = [line("Working…" if "record" in app.jobs else "No step changes this graph.")]
-        lines += [Text()]
+        working = "record" in app.jobs or not app.has_started
+        lines = [line("Working…" if working else "There are no steps."), Text()]
     return Text("\n").join([*lines, key_hint("g", "whole graph")])

@@ -8,7 +8,7 @@ from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.rows import Rows
 from graphdbg.tui.runs import Row, Run, first_step
 from graphdbg.tui.state import View
-from graphdbg.tui.text import Part, joined, line, spread
+from graphdbg.tui.text import Part, joined, line, short_module, spread
 from graphdbg.tui.verdicts import worst_sign
 
 
@@ -17,7 +17,7 @@ class StepList(Rows):
 
     def update(self, debuggee: Debuggee, view: View) -> None:
         self._debuggee, self._view = debuggee, view
-        self.entries = debuggee.runs.rows(view.unfolded, {view.step, *debuggee.bad})
+        self.entries = debuggee.runs.rows(view, {view.step, *debuggee.bad})
         self.show(len(self.entries), self._text, self.entries.index(view.step))
 
     def step_beside(self, rows: int) -> int:
@@ -47,10 +47,13 @@ class StepList(Rows):
         # Under a heading that names the rule, a title says more.
         rule = "" if step.title and run.folds and run.name == step.rule else step.rule
         name = joined([(rule, "dim" * run.cleanup), (step.title, "dim" * bool(rule))], " ")
-        return spread(line(start, name), line(" ", worst_sign([debuggee.verdict(entry)])), width)
+        left, sign = line(start, name), line(" ", worst_sign([debuggee.verdict(entry)]))
+        site, room = debuggee.site(entry), width - left.cell_len - sign.cell_len - 1
+        place = short_module(debuggee.outline.module_of(site), room) if site else ""
+        return spread(left, line((place, "dim"), sign), width)
 
     def _heading(self, run: Run, width: int) -> Text:
-        arrow = " ▾ " if run.steps.start in self._view.unfolded else " ▸ "
+        arrow = " ▾ " if run.is_open(self._view) else " ▸ "
         end = line(" ", worst_sign(map(self._debuggee.verdict, run.steps)))
         count, name = line((f" ×{len(run.steps)}", "dim")), line((run.name, "dim" * run.cleanup))
         name.truncate(

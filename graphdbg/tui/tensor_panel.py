@@ -103,7 +103,8 @@ def _summary(app: Debugger) -> list[Text]:
     lines = [line((problem, "wrong")) for problem in debuggee.problems]
     if report:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in report.counts.items())
-        lines += [field("steps", counts or "none"), field("outputs", _explained(report.outputs))]
+        lines += [field("steps", counts or "none")]
+        lines += [] if debuggee.is_cut_short else [field("outputs", _explained(report.outputs))]
         lines += [field("model", (str(report.failure), "wrong"))] if report.failure else []
         lines += [field("probes", ", ".join(probe.name for probe in report.probes))]
     notes = [*debuggee.trace.notes, *(report.notes if report else ())]

@@ -13,6 +13,12 @@ from graphdbg.text import printable
 Part: TypeAlias = str | tuple[str, str] | Text
 
 
+class Field(Text):
+    """A name and a text, whose further lines stand under its first when it is wrapped."""
+
+    INDENT = 9
+
+
 def line(*parts: Part) -> Text:
     """One line of text. Nothing in it is read as markup, and control characters are spelt out."""
     text = Text()
@@ -49,7 +55,9 @@ def spread(left: Part, right: Part, width: int) -> Text:
 
 
 def field(name: str, *parts: Part) -> Text:
-    return line((f"{name:<8} ", "dim"), *parts)
+    text = Field()
+    text.append_text(line((name.ljust(Field.INDENT), "dim"), *parts))
+    return text
 
 
 def key_hint(key: str, meaning: str) -> Text:
@@ -69,6 +77,15 @@ def step_link(index: int) -> Text:
 def tail(name: str, width: int) -> str:
     """The end of a long name, which is the part that tells it from its neighbours."""
     return name if len(name) <= width else "…" + name[len(name) - width + 1 :]
+
+
+def short_module(module: str, width: int) -> str:
+    """As much of "model.layers.17.mlp" as fits, with the layer's number if it has one."""
+    parts = module.split(".")
+    numbered = next((index for index, part in enumerate(parts) if part.isdecimal()), 1)
+    parts = parts[max(numbered - 1, 0) :]
+    starts = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+    return next((s for s in starts if len(s) <= width and ("." in s or s == module)), "")
 
 
 def scientific(number: float) -> str:

@@ -11,12 +11,10 @@ from graphdbg.tui.text import line, scientific
 
 # From best to worst. None is a step that checking has not reached.
 SIGNS: dict[Verdict | None, tuple[str, str]] = {
-    Verdict.SAME: ("✓", "good"),
-    Verdict.CLOSE: ("≈", "good"),
+    **{verdict: (verdict.glyph, "good") for verdict in Verdict if verdict.is_good},
     None: ("·", "dim"),
-    Verdict.UNCHECKED: ("?", "warning"),
-    Verdict.DIFFERS: ("✗", "wrong"),
-    Verdict.INVALID: ("!", "wrong"),
+    Verdict.UNCHECKED: (Verdict.UNCHECKED.glyph, "warning"),
+    **{verdict: (verdict.glyph, "wrong") for verdict in Verdict if verdict.is_bad},
 }
 
 
@@ -27,7 +25,7 @@ def worst_sign(verdicts: Iterable[Verdict | None]) -> tuple[str, str]:
 def badge(result: StepResult | None) -> Text:
     """ "≈ close 1.2e-7"."""
     if result is None:
-        return line(("· not checked yet", "dim"))
+        return line(("· pending", "dim"))
     sign, role = SIGNS[result.verdict]
     error = f" {scientific(result.error)}" if result.error else ""
     return line((f"{sign} {result.verdict}{error}", role))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from graphdbg.text import counted
-from graphdbg.tui.text import field, joined, key_hint, line, spread, tail
+from graphdbg.tui.text import field, joined, key_hint, line, short_module, spread
 
 if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
@@ -18,9 +18,8 @@ def miss_row(app: Debugger, index: int, width: int) -> Text:
     group = debuggee.miss_groups[index]
     current = view.at_miss and index == debuggee.group_of(view.miss)
     start = line(("▶" if current else " ", "accent"), ("? ", "missed"), group.first.rule, " ")
-    place = debuggee.outline.module_of(group.first.node) or group.first.name
-    room = width - start.cell_len
-    end = f"×{group.size}" if group.size > 1 else tail(place, room) if room > 4 else ""
+    place = short_module(debuggee.outline.module_of(group.first.node), width - start.cell_len)
+    end = f"×{group.size}" if group.size > 1 else place
     return spread(start, (end, "dim"), width)
 
 

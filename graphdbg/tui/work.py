@@ -11,6 +11,8 @@ from graphdbg.evaluate import Report
 from graphdbg.progress import Progress
 from graphdbg.text import counted
 from graphdbg.trace.breakpoints import find_step
+from graphdbg.tui.commands import missing
+from graphdbg.tui.state import Tab
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.place import same_place
 
@@ -33,6 +35,7 @@ def start(app: Debugger) -> None:
 
 
 def note_failure(app: Debugger, error: Exception) -> None:
+    app.debuggee.is_cut_short = True
     if isinstance(error, BatchifyRefused):
         app.debuggee.refusal = error
     app.complain(error)
@@ -59,6 +62,8 @@ def explain(app: Debugger) -> None:
 
     def done(explanation: Explanation) -> None:
         debuggee.explanation = explanation
+        if app.view.tab is Tab.WHY_NOT and app.view.miss is None:
+            app.obey(partial(missing.next_miss, app))
         app.redraw()
 
     app.jobs.start("why", lambda progress: debuggee.session.why(progress=progress), done)

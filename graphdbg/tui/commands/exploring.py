@@ -56,7 +56,7 @@ def arrow(app: Debugger, direction: Direction) -> None:
     elif main.focus_area is Area.STEPS and rows:
         go(app, main.steps.step_beside(rows))
     elif main.focus_area is Area.STEPS:
-        _fold_run(app, unfold=columns > 0)
+        fold_run(app, app.view.step, unfold=columns > 0)
     else:
         _walk(app, direction)
 
@@ -74,10 +74,11 @@ def pan(app: Debugger, direction: Direction) -> None:
     app.main.pan(_UNITS[direction] * (_PAN_ROWS * COLUMNS_PER_ROW, _PAN_ROWS))
 
 
-def _fold_run(app: Debugger, *, unfold: bool) -> None:
-    view = app.view
-    start = {app.debuggee.runs.around(view.step).steps.start}
-    app.show(unfolded=view.unfolded | start if unfold else view.unfolded - start)
+def fold_run(app: Debugger, index: int, *, unfold: bool | None = None) -> None:
+    """Open or close the run that has step `index`; by default, whichever it is not."""
+    view, run = app.view, app.debuggee.runs.around(index)
+    unfold = not run.is_open(view) if unfold is None else unfold
+    app.show(unfolded={**view.unfolded, run.steps.start: unfold})
 
 
 def _selected_here(app: Debugger) -> Box | None:
@@ -91,7 +92,7 @@ def _select_first(app: Debugger) -> None:
     stage = app.stage
     if picture := stage.panes[app.main.focus_area].picture:
         near = [box for box in stage.highlights if picture.box_of(box.key) is box]
-        if box := next(iter(near), picture.focus):
+        if box := next(reversed(near), picture.focus):
             app.show(selected=box.key)
 
 
@@ -120,10 +121,14 @@ def zoom(app: Debugger, by: int) -> None:
 
 
 def toggle_whole(app: Debugger) -> None:
-    if app.view.whole:
-        go(app, app.view.step, whole=False, focus=Area.STEPS, at_miss=app.view.at_miss)
-    else:
-        app.show(whole=True, focus=Area.AFTER, tab=Tab.NODE)
+    view, box = app.view, app.stage.selected
+    if view.whole:
+        tab = Tab.WHY_NOT if view.at_miss else Tab.TENSORS
+        go(app, view.step, whole=False, focus=Area.STEPS, at_miss=view.at_miss, tab=tab)
+        return
+    app.show(whole=True, focus=Area.AFTER, tab=Tab.NODE)
+    if box and isinstance(box.key, Node):
+        app.show(folding=app.outline.reveal(view.folding, box.key))
 
 
 def refold(app: Debugger, option: str) -> None:
@@ -137,8 +142,7 @@ def enter(app: Debugger) -> None:
     """Open what is under the cursor: a run of steps, a group of nodes, or a node's body."""
     view, box = app.view, app.stage.selected
     if app.main.focus_area is Area.STEPS:
-        run = app.debuggee.runs.around(view.step)
-        _fold_run(app, unfold=run.steps.start not in view.unfolded)
+        fold_run(app, view.step)
     elif box is None:
         raise GraphdbgError("Select something first: click it, or use the arrow keys.")
     elif isinstance(box.key, Group):
@@ -150,9 +154,14 @@ def enter(app: Debugger) -> None:
 
 
 def _open_group(app: Debugger, group: Group, box: Box) -> None:
-    inside = app.stage.overlay.selected
-    inside = inside if isinstance(inside, Node) else min(box.nodes, key=file_order, default=None)
-    app.show(folding=app.view.folding.opened(group), selected=inside)
+    """The selection goes to a marked node inside, so that Enter again and again leads to it."""
+    overlay, marks = app.stage.overlay, list(Mark)
+
+    def interest(node: Node) -> tuple[bool, int, tuple[int, int]]:
+        mark = overlay.marks.get(node)
+        return node is not overlay.selected, marks.index(mark) if mark else len(marks), file_order(node)
+
+    app.show(folding=app.view.folding.opened(group), selected=min(box.nodes, key=interest))
 
 
 def _enter_node(app: Debugger, node: Node) -> None:
@@ -184,7 +193,7 @@ def leave(app: Debugger) -> None:
     """Fold the group around the selection. If there is none, leave the body."""
     view, box = app.view, app.stage.selected
     if app.main.focus_area is Area.STEPS:
-        _fold_run(app, unfold=False)
+        fold_run(app, app.view.step, unfold=False)
         return
     folding, group = app.outline.close_around(view.folding, box.key) if box else (None, None)
     if group and (view.whole or view.step == 0):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphdbg.draw import Detail, Key
+from graphdbg.draw import Key
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Inspector
 from graphdbg.graph import Node, Value
@@ -18,7 +18,7 @@ from graphdbg.tui.commands.stepping import go
 from graphdbg.tui.picker import Choice, among
 from graphdbg.tui.state import Area, Tab
 from graphdbg.tui.tensor_panel import pairs_in_view
-from graphdbg.tui.text import line
+from graphdbg.tui.text import line, tail
 
 if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
@@ -85,7 +85,7 @@ def follow_axis(app: Debugger) -> None:
         Choice(
             line(f"axis {axis}  ", (str(size), "axis")),
             partial(_follow, app, value, axis),
-            line((f"{value.name}  ", "dim"), (str(value.fact), "shape")),
+            line((f"{tail(value.name, 24)}  ", "dim"), (str(value.fact), "shape")),
         )
         for value in filter(None, values)
         for axis, size in enumerate(value.fact.shape or ())
@@ -96,8 +96,9 @@ def follow_axis(app: Debugger) -> None:
 
 
 def _follow(app: Debugger, value: Value, axis: int) -> None:
-    app.show(axis=(value, axis), detail=Detail.FULL)
-    path = app.director.axis_path(value, axis, app.view.step)
+    app.show(axis=(value, axis))
+    paths = (app.director.axis_path(value, axis, step) for step in app.view.span)
+    path = max(paths, key=lambda path: len(path.axes))
     reasons = list(dict.fromkeys(stop.reason for stop in path.stops))
     stops = f" It stops at the nodes marked !: {'; '.join(reasons[:3])}." if reasons else ""
     app.say(f"This axis runs through {counted(len(path.axes), 'value')}.", stops)

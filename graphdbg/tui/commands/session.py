@@ -12,6 +12,7 @@ from graphdbg.draw import load_theme, remember_theme, theme_names
 from graphdbg.errors import GraphdbgError
 from graphdbg.progress import Progress
 from graphdbg.tui import work
+from graphdbg.tui.jobs import describe
 from graphdbg.tui.picker import Choice, among
 from graphdbg.tui.text import line
 
@@ -111,7 +112,12 @@ def _export(app: Debugger, name: str) -> None:
             step = None if kind == "trace" else view.step
             session.export(path, step, theme=theme, progress=progress)
 
-    app.jobs.start(f"export {path}", write, lambda _: app.say(f"Wrote {path}."))
+    app.jobs.start(
+        f"export {path}",
+        write,
+        lambda _: app.say(f"Wrote {path}."),
+        lambda error: app.say((describe(error), "wrong")),
+    )
 
 
 def _path(typed: str) -> Path:
