@@ -59,7 +59,8 @@ def _rewrite(new: Rearranged) -> Sequence[Arranged]:
             moved.stand_in(old, Arranged(formal, layout))
     with _inside(site):
         for node, inputs in body.nodes.items():
-            results = moved.rewritten(Site(node, inputs, site.opsets))
+            inner = Site(node, inputs, site.opsets)
+            results = moved.rewritten(inner, moved.lead(inner))
             for value, result in zip(node.outputs, results, strict=True):
                 moved.stand_in(value, result)
     layouts = map(numbered, new.output_terms, answer.outputs)

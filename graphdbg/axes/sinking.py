@@ -46,13 +46,18 @@ class Moved:
     def restored(self, value: Value) -> Expr:
         return self.supply(value, as_it_is(value).term)
 
-    def rewritten(self, site: Site) -> list[Arranged]:
-        """The stand-ins for the outputs of a node, led by its first input whose axes changed."""
+    def lead(self, site: Site) -> int | None:
+        """The slot of the input that the others must follow: the first whose axes changed."""
         for slot, value in enumerate(site.inputs):
             if value in self.stand_ins and self.stand_ins[value].term != as_it_is(value).term:
-                return with_axes_changed(site, slot, self.stand_ins[value].term, self.supply)
-        if site.op.kind in MOVES and site.inputs[0]:
-            return with_axes_changed(site, 0, as_it_is(site.inputs[0]).term, self.supply)
+                return slot
+        return 0 if site.op.kind in MOVES else None
+
+    def rewritten(self, site: Site, lead: int | None) -> list[Arranged]:
+        """The stand-ins for the outputs of a node."""
+        if lead is not None and (value := site.inputs[lead]):
+            layout = (self.stand_ins.get(value) or as_it_is(value)).term
+            return with_axes_changed(site, lead, layout, self.supply)
         results = site.again([value and self.restored(value) for value in site.inputs])
         layouts = [as_it_is(value).term for value in site.node.outputs]
         return list(map(Arranged, results, layouts))
@@ -114,9 +119,10 @@ class _Push:
         if node in self.done or node in self.tapped:
             return
         site = Site.of(self.graph, node)
-        results = self.moved.rewritten(site)
+        lead = self.moved.lead(site)
+        results = self.moved.rewritten(site, lead)
         if node.op.kind not in MOVES and self._adopt_moves(site):
-            results = self.moved.rewritten(site)
+            results = self.moved.rewritten(site, lead)
         self._commit(site, results)
 
     def _adopt_moves(self, site: Site) -> bool:
