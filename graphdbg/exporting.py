@@ -64,8 +64,9 @@ def export(
     elif kind == "html":
         from graphdbg.export import export_html
 
-        results = () if trace.first.header.missing_data else session.check(progress).results
-        export_html(trace, path, results, theme=theme, progress=progress)
+        report = None if trace.first.header.missing_data else session.check(progress)
+        results, outputs = (report.results, report.outputs) if report else ((), None)
+        export_html(trace, path, results, outputs=outputs, theme=theme, progress=progress)
     else:
         from graphdbg.formats.gdbg import save_trace
 

@@ -155,7 +155,7 @@ class Session:
     ) -> Explanation:
         """The fusions that did not happen, nearest first."""
         if self.source.tool:
-            return self.respell(rule, node, progress).explanation
+            return self.respell(rule, node, progress)
         from graphdbg.why import explain
 
         return explain(self.trace, self.rule_sets, rule=rule, node=node, progress=progress)

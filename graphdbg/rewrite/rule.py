@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphdbg.errors import GraphdbgError, unknown_name
-from graphdbg.graph import Expr, Node, Patch, op
+from graphdbg.graph import Expr, Node, Patch, Value, op
 from graphdbg.graph.builder import OpsetTooOld
 from graphdbg.graph.expr import Call
 from graphdbg.ops import Fused
@@ -119,14 +119,13 @@ class Rule:
         m = Match(context, self.name, node, binding, self.holes)
         try:
             rest = binding.values.get(REST.name)
-            if rest is not None:
-                _require_regroupable(m, rest)
+            m.identify(rest is None or rest not in m.inputs, node, "lies outside the pattern")
             result = self.function(m)
             if result is None:
-                return Refusal(node, "is left alone: the rule returned None, and gave no reason")
+                reason = "is left alone: the rule returned None, and gave no reason"
+                return Refusal(node, reason, is_site=self.term is not None)
             if rest is not None:
-                m.identify(isinstance(result, Expr), node, "has other operands mixed in")
-                result = Call(_CHAIN_OF[node.op.kind], (result, rest))
+                result = _regrouped(m, result, rest)
             if not isinstance(result, Patch):
                 results = result if isinstance(result, tuple) else (result,)
                 result = m.patch(dict(zip(node.outputs, results, strict=False)))
@@ -139,12 +138,14 @@ class Rule:
         return Found(result, m.nodes)
 
 
-def _require_regroupable(m: Match, rest: Any) -> None:
-    m.identify(rest not in m.inputs, m.node, "lies outside the pattern")
+def _regrouped(m: Match, result: object, rest: Value) -> Expr:
+    """The rule's result, joined with the operand that was mixed into its sum or product."""
+    m.identify(isinstance(result, Expr), m.node, "has other operands mixed in")
     for reader in m.graph.consumers(rest):
         while reader in m.nodes and reader is not m.node:
             m.require_unshared(reader.output)
             reader = m.graph.consumers(reader.output)[0]
+    return Call(_CHAIN_OF[m.node.op.kind], (result, rest))
 
 
 @dataclass(frozen=True)

@@ -77,13 +77,12 @@ _LATE = (
     matmul.matmul_scale_pair,
     matmul.flattened_gemm,
     matmul.matmul_add,
+    axis_moves.push_axis_moves,
+    axis_moves.slice_before,
 )
 
 DEFAULT = RuleSet("default", (*CLEANUP.rules, *_FUSIONS, *_LATE))
-AXES = RuleSet("axes", (axis_moves.push_axis_moves, axis_moves.slice_before))
 EXPAND = RuleSet("expand", (expand.expand_fused,))
 
-SETS = {
-    rule_set.name: rule_set for rule_set in (DEFAULT, CLEANUP, AXES, EXPAND, RuleSet("none", ()))
-}
+SETS = {rule_set.name: rule_set for rule_set in (DEFAULT, CLEANUP, EXPAND, RuleSet("none", ()))}
 RULES = {rule.name: rule for rule_set in SETS.values() for rule in rule_set.rules}
