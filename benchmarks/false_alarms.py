@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from graphdbg.diff import diff_files
+import graphdbg
 from graphdbg.evaluate import check
 from graphdbg.formats.onnx_reader import load_onnx
 from graphdbg.graph import Graph
@@ -103,7 +103,7 @@ def main() -> int:
         for tool in args.tools.split(","):
             target, feeds = optimised(model, tool, args.cache), inputs_beside(model)
             start = time.process_time()
-            trace = diff_files(model, target, feeds=feeds)
+            trace = graphdbg.open(model, target, inputs=feeds).trace
             seconds = time.process_time() - start
             report = check(trace, feeds)
             is_equal = structure(trace.last) == structure(load_onnx(target))

@@ -17,7 +17,7 @@ from graphdbg.diff.journal import Journal
 from graphdbg.diff.observer import digest_of_constant
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Fact, Graph, Header, Interface, Patch, Port, Tensor, Use, Value
-from graphdbg.graph.dims import symbols_in
+from graphdbg.graph.dims import Sym, is_known
 from graphdbg.text import counted
 
 _MOST_LISTED = 6
@@ -37,12 +37,7 @@ class Correspondence:
         self.sources: dict[Value, Value] = {}
         self.renamed = {a.name: b.name for b, a in self._pairs.items() if a.name != b.name}
         self.notes = list(self._notes(old))
-        self.pinned = {
-            str(a): b
-            for new, was in self._pairs.items()
-            for a, b in zip(was.fact.shape or (), new.fact.shape or (), strict=False)
-            if isinstance(b, int) and symbols_in(a) == {str(a)}
-        }
+        self.pinned = {k: v for new, was in self._pairs.items() for k, v in _pins(was, new)}
 
     def _notes(self, old: Graph) -> Iterator[str]:
         """What a reader must know of how the two correspond."""
@@ -114,6 +109,16 @@ class Correspondence:
                     names[0], "; ".join(names) if names[1:] else "", list(changes.values())
                 ),
             )
+
+
+def _pins(old: Value, new: Value) -> Iterator[tuple[str, int]]:
+    """The sizes that `new` fixes and `old` leaves open, under the names that probes know."""
+    for axis, size in enumerate(new.fact.shape or ()):
+        was = None if old.fact.shape is None else old.fact.shape[axis]
+        if isinstance(size, int) and (was is None or not is_known(was)):
+            yield f"axis {axis}", size
+        elif isinstance(size, int) and isinstance(was, Sym):
+            yield str(was), size
 
 
 def _pair_names(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:

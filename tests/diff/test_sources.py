@@ -5,7 +5,8 @@ import onnx
 import pytest
 from diff_support import assert_leads_to, parsed
 
-from graphdbg.diff import Recording, diff_files, dumps_in
+import graphdbg
+from graphdbg.diff import Recording, dumps_in
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import check, evaluator
 from graphdbg.formats.onnx_reader import from_model, load_onnx
@@ -25,7 +26,7 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
         onnx.save(parsed(body), tmp_path / name)
     (tmp_path / "pass_3.onnx.data").touch()
     assert [path.name for path in dumps_in(tmp_path)] == names
-    trace = diff_files(tmp_path)
+    trace = graphdbg.open(tmp_path).trace
     assert_leads_to(trace, load_onnx(tmp_path / names[-1]))
     bad = [trace.step(r.index).title for r in check(trace).results if r.verdict.is_bad]
     assert bad == ["Sigmoid, Mul → QuickGelu (in Pass_10.onnx)"]
@@ -36,16 +37,14 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
 def test_one_model_is_no_diff(tmp_path):
     onnx.save(parsed(STAGES[0]), tmp_path / "only.onnx")
     with pytest.raises(GraphdbgError, match="holds 1 model"):
-        diff_files(tmp_path)
-    with pytest.raises(GraphdbgError, match="needs two"):
-        diff_files(tmp_path / "only.onnx")
+        graphdbg.open(tmp_path)
 
 
 def test_a_mismatch_names_both_files(tmp_path):
     onnx.save(parsed("y = Neg(x)"), tmp_path / "a.onnx")
     onnx.save(parsed("y = Neg(x)", "(int32[2] x) => (int32[2] y)"), tmp_path / "b.onnx")
     with pytest.raises(GraphdbgError, match=r"a\.onnx and b\.onnx: the inputs do not correspond"):
-        diff_files(tmp_path)
+        graphdbg.open(tmp_path)
 
 
 def test_external_weights_are_compared_by_content(tmp_path):
@@ -55,7 +54,7 @@ def test_external_weights_are_compared_by_content(tmp_path):
         model = parsed("y = MatMul(x, w)", "(float[B,8] x) => (float[B,4096] y)")
         model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
         onnx.save(model, tmp_path / f"{name}.onnx", save_as_external_data=True, location=name)
-    trace = diff_files(tmp_path)
+    trace = graphdbg.open(tmp_path).trace
     assert [step.rule for step in trace.steps] == ["weight changed: 1 of 32,768 elements"]
     assert trace.notes == ["b.onnx has the same graph as a.onnx."]
 
