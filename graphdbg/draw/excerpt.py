@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Mapping
 from itertools import groupby
 
 from graphdbg.draw.cards import input_card, node_card, output_card, own_wire
@@ -83,9 +84,18 @@ def drawing_order(key: Key) -> tuple[int, int, int, str]:
 
 
 def excerpt(
-    graph: Graph, statuses: Mapping[Key, Status], hidden: list[Node], hidden_status: Status
+    graph: Graph,
+    statuses: Mapping[Key, Status],
+    hidden: list[Node],
+    hidden_status: Status,
+    moved: Collection[tuple[Key, int]] = (),
+    crowded: Container[Value] = (),
 ) -> Diagram:
-    """The cards of those keys that are in `graph`, and one summary for all the `hidden` nodes."""
+    """The cards of those keys that are in `graph`, and one summary for all the `hidden` nodes.
+
+    `moved` has the reader and slot of each rewired operand. `crowded` values get a count of their
+    readers that are not drawn, as do all results that too many read, but for those of context.
+    """
     summary, summarised = Summary(hidden_status), set(hidden)
     outputs = graph.named_outputs if any(isinstance(key, Output) for key in statuses) else {}
 
@@ -98,23 +108,27 @@ def excerpt(
     diagram: Diagram = {}
     for key in sorted(statuses, key=drawing_order):
         if isinstance(key, Node) and key in graph and key not in summarised:
-            card = node_card(graph, key, wiring)
+            card, operands = node_card(graph, key, wiring), graph.inputs_of(key)
         elif isinstance(key, Value) and (graph.uses(key) or key in graph.inputs):
-            card = input_card(key)
+            card, operands = input_card(key), ()
         elif isinstance(key, Output) and key.name in outputs:
-            card = output_card(key.name, outputs[key.name], wiring)
+            card, operands = output_card(key.name, outputs[key.name], wiring), (outputs[key.name],)
         else:
             continue
+        wired = [slot for slot, value in enumerate(operands) if value and not value.const]
+        card.rewired = frozenset(i for i, slot in enumerate(wired) if (key, slot) in moved)
         card.status = statuses[key]
         diagram[key] = card
     if hidden:
         title = f"… {counted(len(hidden), 'more node')}"
         diagram[summary] = Card(summary, title, status=hidden_status, members=tuple(hidden))
-    _count_other_readers(graph, diagram)
+    _count_other_readers(graph, diagram, crowded)
+    for card in diagram.values():
+        _thin_out(card)
     return diagram
 
 
-def thin_out(card: Card) -> None:
+def _thin_out(card: Card) -> None:
     """In a card with very many operands, make one of each run that comes from the same place."""
     if len(card.inputs) > _MOST_OPERANDS:
         operands = [(wire, position in card.rewired) for position, wire in enumerate(card.inputs)]
@@ -123,17 +137,12 @@ def thin_out(card: Card) -> None:
         card.rewired = frozenset(position for position, (_, moved) in enumerate(runs) if moved)
 
 
-def _count_other_readers(graph: Graph, diagram: Diagram) -> None:
-    """Under each result that too many read, a summary of those readers that are not drawn."""
-    wires = [wire for card in diagram.values() for wire in card.inputs]
+def _count_other_readers(graph: Graph, diagram: Diagram, crowded: Container[Value]) -> None:
+    drawn = Counter(wire for card in diagram.values() for wire in card.inputs)
     for card in list(diagram.values()):
         for outlet, value in enumerate(card.values[: card.outlets]):
             uses, wire = len(graph.uses(value)), (card.key, outlet)
-            if uses > MOST_READERS and card.status is not Status.CONTEXT:
-                add_readers_summary(diagram, wire, uses - wires.count(wire))
-
-
-def add_readers_summary(diagram: Diagram, wire: Wire, count: int) -> None:
-    if count:
-        key, title = Summary(wire), f"… {counted(count, 'more use')}"
-        diagram[key] = Card(key, title, inputs=(wire,), outlets=0, status=Status.CONTEXT)
+            many = uses > MOST_READERS and card.status is not Status.CONTEXT
+            if (many or value in crowded) and uses > drawn[wire]:
+                key, title = Summary(wire), f"… {counted(uses - drawn[wire], 'more use')}"
+                diagram[key] = Card(key, title, inputs=(wire,), outlets=0, status=Status.CONTEXT)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from graphdbg.draw.cards import input_card, node_card, output_card, own_wire
-from graphdbg.draw.diagram import Card, Diagram, Group, Key, Summary, Wire
+from graphdbg.draw.diagram import Card, Diagram, Group, Key, Output, Summary, Wire
 from graphdbg.draw.labels import facts_text
 from graphdbg.graph import DType, Graph, Node, Value
 from graphdbg.graph.facts import MOST_ELEMENTS
@@ -16,6 +16,7 @@ from graphdbg.text import counted
 
 # More numbered inputs or outputs of one group than this, a KV cache say, are drawn as one box.
 _MOST_PORTS = 2
+_MOST_OUTLETS = 8
 
 # Each group's nodes.
 Groups = dict[Group, list[Node]]
@@ -66,15 +67,14 @@ def _diagram(
     title_of: Callable[[Group], str],
 ) -> Diagram:
     groups = {group: members for group, members in groups.items() if len(members) > 1}
-    outlet_of: dict[Node | None, Wire] = {}
+    group_of: dict[Node | None, Group] = {}
     for group, members in groups.items():
-        outlet_of |= dict.fromkeys(members, (group, 0))
-    given: defaultdict[Key, set[Value]] = defaultdict(set)
+        group_of |= dict.fromkeys(members, group)
+    given: defaultdict[Key, dict[Value, int]] = defaultdict(dict)
 
     def wiring(value: Value) -> Wire:
-        if wire := outlet_of.get(value.producer):
-            given[wire[0]].add(value)
-            return wire
+        if group := group_of.get(value.producer):
+            return group, given[group].setdefault(value, len(given[group]))
         return own_wire(value)
 
     cards = [input_card(value) for value in graph.inputs]
@@ -82,15 +82,38 @@ def _diagram(
         _group_card(graph, group, members, title_of(group), wiring, inlined)
         for group, members in sorted(groups.items(), key=lambda item: _first_of(item[1]))
     ]
-    loose = sorted([node for node in nodes if node not in outlet_of], key=file_order)
+    loose = sorted([node for node in nodes if node not in group_of], key=file_order)
     cards += [*folded, *[node_card(graph, node, wiring, inlined) for node in loose]]
     cards += [output_card(name, v, wiring, inlined) for name, v in graph.named_outputs.items()]
     for card in folded:
-        card.values = tuple(sorted(given[card.key], key=lambda value: value.id))
-        few = len(card.values) == 1 or len({value.fact for value in card.values}) == 1
+        card.values = tuple(given[card.key])
         facts = tuple(value.fact for value in card.values)
-        card.note = facts_text(facts) if few else counted(len(facts), "value")
+        card.note = facts_text(facts) if len(set(facts)) <= 1 else counted(len(facts), "value")
+    _merge_outlets(cards, folded)
     return {card.key: card for card in cards}
+
+
+def _merge_outlets(cards: list[Card], folded: list[Card]) -> None:
+    """A group's values share an outlet if they go to the same groups, and to no operator."""
+    readers: dict[Wire | None, set[Hashable]] = {
+        (card.key, outlet): set() for card in folded for outlet in range(len(card.values))
+    }
+    reading = [card for card in cards if not readers.keys().isdisjoint(card.inputs)]
+    for card in reading:
+        for wire in readers.keys() & card.inputs:
+            kinds = {Node: wire, Group: card.key}
+            readers[wire].add(kinds.get(type(card.key)))
+    merged: dict[Wire | None, Wire] = {}
+    for card in folded:
+        patterns = [frozenset(readers[card.key, outlet]) for outlet in range(len(card.values))]
+        outlets = {pattern: outlet for outlet, pattern in enumerate(dict.fromkeys(patterns))}
+        if len(outlets) > _MOST_OUTLETS:
+            outlets = dict.fromkeys(outlets, 0)
+        card.outlets = len(set(outlets.values()))
+        merged |= {(card.key, i): (card.key, outlets[each]) for i, each in enumerate(patterns)}
+    for card in reading:
+        wires = [merged.get(wire, wire) for wire in card.inputs]
+        card.inputs = tuple(dict.fromkeys(wires) if isinstance(card.key, Group) else wires)
 
 
 def _first_of(nodes: list[Node]) -> int:
@@ -112,9 +135,9 @@ def _group_card(
         for value in inputs
         if value is not None and value.const is None and value.producer not in inside
     }
-    wires = dict.fromkeys(map(wiring, sorted(read - inlined, key=lambda value: value.id)))
+    wires = tuple(map(wiring, sorted(read - inlined, key=lambda value: value.id)))
     size = counted(len(members), "op") + (f", part {group.part + 1}" if group.part else "")
-    return Card(group, f"▸ {title}", size, inputs=tuple(wires), members=tuple(members))
+    return Card(group, f"▸ {title}", size, inputs=wires, members=tuple(members))
 
 
 def _has_cycle(diagram: Diagram) -> bool:
@@ -185,10 +208,13 @@ def _bundle_ports(diagram: Diagram) -> None:
             bundle = _bundle(diagram, group, inputs, "input")
             kept = [wire for wire in group.inputs if wire and wire[0] in diagram]
             group.inputs = (*kept, (bundle.key, 0))
-        outputs = _numbered(diagram, [card.key for card in readers[group.key] if not card.outlets])
+        outputs = _numbered(
+            diagram, [c.key for c in readers[group.key] if isinstance(c.key, Output)]
+        )
         if len(outputs) > _MOST_PORTS:
+            wires = tuple(dict.fromkeys(diagram[key].inputs[0] for key in outputs))
             bundle = _bundle(diagram, group, outputs, "output")
-            bundle.inputs, bundle.outlets = ((group.key, 0),), 0
+            bundle.inputs, bundle.outlets = wires, 0
 
 
 def _numbered(diagram: Diagram, keys: list[Key]) -> list[Key]:

@@ -43,7 +43,7 @@ def constant_text(fact: Fact) -> str:
     """The numbers themselves if they are few, and otherwise the shape."""
     elements = fact.elements
     if elements is None or len(elements) > _MOST_LISTED:
-        return f"W{fact.shape_text}" if fact.dtype.is_float else str(fact)
+        return f"W{fact.shape_text}" if fact.dtype.is_float and fact.shape else str(fact)
     # Brackets show the rank, which decides how a constant broadcasts.
     depth = fact.rank or 0
     if len(elements) != 1 and depth > 1:
@@ -139,7 +139,8 @@ def _on_axes(reading: _Reading) -> str:
 
 def _slice(reading: _Reading) -> str:
     def window(start: Any, end: Any, step: Any) -> str:
-        endless = isinstance(end, int) and abs(end) >= _TO_THE_END and (end > 0) == (step == 1)
+        backwards = isinstance(step, int) and step < 0
+        endless = isinstance(end, int) and (-end if backwards else end) >= _TO_THE_END
         text = f"{'' if start == 0 and step == 1 else start}:{'' if endless else end}"
         return text if step == 1 else f"{text}:{step}"
 
@@ -166,7 +167,7 @@ def _convolution(reading: _Reading) -> str:
 
 
 _PHRASES: dict[str, Callable[[_Reading], str]] = {
-    "Cast": lambda reading: f"→ {DType.of(reading.take('to'))}",
+    "Cast": lambda reading: f"→ {DType(reading.take('to'))}",
     "Conv": _convolution,
     "Slice": _slice,
     "Transpose": lambda reading: ",".join(map(str, reading.take_each("perm"))),

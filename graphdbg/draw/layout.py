@@ -46,6 +46,7 @@ def _attempts(
     level = Detail.COMPACT if detail is None else detail
     yield _lay_out(panes, level, width, None)
     yield _lay_out(panes, level, width, width)
+    yield _lay_out(panes, level, width, width // 2)
     if detail is None:
         terse = [{key: _terse(card) for key, card in diagram.items()} for diagram in panes]
         yield _lay_out(terse, level, width, None)

@@ -40,13 +40,15 @@ def grid_of(sheet: Sheet, columns: int, rows: int) -> Grid:
     return grid
 
 
-def paint(painter: Painter, grid: Grid, viewport: tuple[int, int, int, int]) -> list[list[Segment]]:
+def paint_map(
+    painter: Painter, grid: Grid, viewport: tuple[int, int, int, int]
+) -> list[list[Segment]]:
     look = painter.look
     x, y, width, height = viewport
     (left, top), (right, bottom) = grid.cell(x, y), grid.cell(x + width - 1, y + height - 1)
     lit = Style(bgcolor=look.theme.colors["selection"]) if look.color else Style()
 
-    signs = {}
+    signs: dict[tuple[int, int], tuple[str, str]] = {}
     # The mark that matters most is drawn last.
     for wanted in reversed(Mark):
         cells = (grid.cell(*box.center) for box, mark in painter.marks.items() if mark is wanted)

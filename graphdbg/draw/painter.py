@@ -5,7 +5,7 @@ Wires that only cross are drawn `─│─`, the vertical one unbroken. Any join
 
 from __future__ import annotations
 
-from itertools import groupby
+from itertools import pairwise
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -22,6 +22,7 @@ from graphdbg.graph import Node
 
 _BOLD, _UNDERLINE, _REVERSE = Style(bold=True), Style(underline=True), Style(reverse=True)
 _HEAT_BARS = "▁▂▃▄▅▆▇█"
+_FRAMES = {Node: glyphs.ROUNDED, Group: glyphs.DOUBLE, Summary: glyphs.DASHED}
 _MARK_ORDER = list(Mark)
 
 
@@ -32,13 +33,25 @@ class _Row:
         self.start, self.width = start, width
         self.cells = [" "] * width
         self.styles: list[Style | None] = [None] * width
+        self.cuts = {0, width}
 
     def put(self, x: int, cells: str | list[str], style: Style) -> None:
-        x -= self.start
-        low, high = max(x, 0), min(x + len(cells), self.width)
-        if low < high:
-            self.cells[low:high] = cells[low - x : high - x]
+        low = x - self.start
+        high = low + len(cells)
+        if low < 0 or high > self.width:
+            cells = cells[max(-low, 0) : max(self.width - low, 0)]
+            low = max(low, 0)
+            high = low + len(cells)
+        if cells:
+            self.cells[low:high] = cells
             self.styles[low:high] = [style] * (high - low)
+            self.cuts.update((low, high))
+
+    def put_cell(self, x: int, cell: str, style: Style) -> None:
+        x -= self.start
+        if 0 <= x < self.width:
+            self.cells[x], self.styles[x] = cell, style
+            self.cuts.update((x, x + 1))
 
     def segments(self, look: Look) -> list[Segment]:
         cells = self.cells
@@ -47,12 +60,10 @@ class _Row:
             cells[0] = " "
         if cells and cell_len(cells[-1]) > 1:
             cells[-1] = " "
-        segments, start = [], 0
-        for _, run in groupby(self.styles, id):
-            end = start + len(list(run))
-            segments.append(Segment(look.text("".join(cells[start:end])), self.styles[start]))
-            start = end
-        return segments
+        styles = self.styles
+        inner = [x for x in sorted(self.cuts)[1:-1] if styles[x] is not styles[x - 1]]
+        runs = pairwise([0, *inner, self.width]) if self.width else ()
+        return [Segment(look.text("".join(cells[low:high])), styles[low]) for low, high in runs]
 
 
 class Painter:
@@ -76,7 +87,7 @@ class Painter:
         for track in self.sheet.tracks_on(y):
             self._track(row, track)
         for drop in self.sheet.drops_on(y):
-            row.put(drop.x, "│", self._wire_style(drop.wire))
+            row.put_cell(drop.x, "│", self._wire_style(drop.wire))
         for box in self.sheet.boxes_on(y):
             self._box(row, box, y)
         return row.segments(self.look)
@@ -96,7 +107,7 @@ class Painter:
             source, selected = self.sheet.boxes[wire[0]], self.selected
             if selected and (source is selected or wire in selected.card.inputs):
                 style = self.look.style("accent") + _BOLD
-            elif any(value in self.overlay.axes for value in source.values):
+            elif self.overlay.axes and any(value in self.overlay.axes for value in source.values):
                 style = self.look.style("axis")
             else:
                 style = self.look.style(self.sheet.wire_roles.get(wire, "edge"))
@@ -115,8 +126,7 @@ class Painter:
     def _frame(self, box: Box) -> glyphs.Frame:
         if box is self.selected:
             return glyphs.HEAVY
-        frames = {Node: glyphs.ROUNDED, Group: glyphs.DOUBLE, Summary: glyphs.DASHED}
-        return frames.get(type(box.key), glyphs.SQUARE)
+        return _FRAMES.get(type(box.key), glyphs.SQUARE)
 
     def _box(self, row: _Row, box: Box, y: int) -> None:
         line, detail = y - box.y, self.sheet.detail
@@ -190,12 +200,13 @@ class Painter:
         role = "dim" if box.card.status is Status.CONTEXT else "shape"
         cells = spread(note)
         row.put(x, cells, self.look.style(role))
-        if len(box.values) != 1 or not (shape := box.values[0].fact.shape):
+        followed = len(box.values) == 1 and box.values[0] in self.overlay.axes
+        if not followed or not (shape := box.values[0].fact.shape):
             return
         style = self.look.style("axis") + _BOLD + _UNDERLINE
         start = note.find("[") + 1
         for axis, dim in enumerate(shape):
             end = start + cell_len(str(dim))
-            if axis in self.overlay.axes.get(box.values[0], ()):
+            if axis in self.overlay.axes[box.values[0]]:
                 row.put(x + start, cells[start:end], style)
             start = end + 1

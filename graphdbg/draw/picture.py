@@ -8,10 +8,10 @@ from typing import Literal, TypeAlias
 
 from rich.segment import Segment
 
-from graphdbg.draw import minimap
 from graphdbg.draw.diagram import Detail, Key, Status
 from graphdbg.draw.geometry import Box, Geometry
 from graphdbg.draw.look import Look
+from graphdbg.draw.minimap import grid_of, paint_map
 from graphdbg.draw.overlay import NO_OVERLAY, Overlay
 from graphdbg.draw.painter import Painter
 from graphdbg.draw.sheet import Sheet
@@ -55,14 +55,11 @@ class Picture(Sheet):
         overlay: Overlay = NO_OVERLAY,
     ) -> list[list[Segment]]:
         """The picture in a few cells, with the (x, y, width, height) that is on screen lit."""
-        return minimap.paint(self._painter(look, overlay), self._map(columns, rows), viewport)
+        return paint_map(self._painter(look, overlay), grid_of(self, columns, rows), viewport)
 
     def minimap_point(self, columns: int, rows: int, column: int, row: int) -> tuple[int, int]:
         """The cell of the picture that a cell of its minimap stands for."""
-        return self._map(columns, rows).point(column, row)
-
-    def _map(self, columns: int, rows: int) -> minimap.Grid:
-        return minimap.grid_of(self, columns, rows)
+        return grid_of(self, columns, rows).point(column, row)
 
     @cached_property
     def focus(self) -> Box | None:

@@ -156,12 +156,13 @@ def _pack(spans: dict[Net, tuple[int, int, int]]) -> dict[Net, int]:
         rightwards = right - source > source - left
         return rightwards, -source if rightwards else source
 
-    start = min(left for _, left, _ in spans.values())
-    skyline = [0] * (max(right for _, _, right in spans.values()) - start + 2)
-    levels = {}
+    # One free cell after each track. Only the ends matter, however far apart they are.
+    ends = sorted({x for _, left, right in spans.values() for x in (left, right + 1)})
+    place = {x: index for index, x in enumerate(ends)}
+    skyline, levels = [0] * len(ends), {}
     for net in sorted(spans, key=precedence):
         _, left, right = spans[net]
-        covered = slice(left - start, right - start + 2)
-        levels[net] = level = max(skyline[covered])
-        skyline[covered] = [level + 1] * (right - left + 2)
+        start, stop = place[left], place[right + 1] + 1
+        levels[net] = level = max(skyline[start:stop])
+        skyline[start:stop] = [level + 1] * (stop - start)
     return levels

@@ -9,7 +9,8 @@ from graphdbg.draw.diagram import Detail, Key, Wire, wire_roles
 from graphdbg.draw.geometry import Box, Drop, Geometry, Track
 
 # Boxes and vertical strokes are filed under each band of this many rows that they touch.
-_BAND = 64
+# Long strokes go under tall bands, so that filing them costs little.
+_BAND, _TALL_BAND = 8, 512
 
 
 class Sheet:
@@ -32,7 +33,8 @@ class Sheet:
         return [box for box in self._boxes.get(y // _BAND, ()) if 0 <= y - box.y <= box.height]
 
     def drops_on(self, y: int) -> list[Drop]:
-        return [drop for drop in self._drops.get(y // _BAND, ()) if drop.top <= y < drop.end]
+        bands = [self._drops.get((rows, y // rows), ()) for rows in (_BAND, _TALL_BAND)]
+        return [drop for band in bands for drop in band if drop.top <= y < drop.end]
 
     def tracks_on(self, y: int) -> list[Track]:
         return self._tracks.get(y, [])
@@ -61,11 +63,12 @@ class Sheet:
         return bands
 
     @cached_property
-    def _drops(self) -> dict[int, list[Drop]]:
+    def _drops(self) -> dict[tuple[int, int], list[Drop]]:
         bands = defaultdict(list)
         for drop in self.geometry.drops:
-            for band in range(drop.top // _BAND, drop.end // _BAND + 1):
-                bands[band].append(drop)
+            rows = _BAND if drop.end - drop.top < _TALL_BAND // 4 else _TALL_BAND
+            for band in range(drop.top // rows, (drop.end - 1) // rows + 1):
+                bands[rows, band].append(drop)
         return bands
 
     @cached_property

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 from graphdbg.draw.cards import own_wire
-from graphdbg.draw.diagram import Detail, Diagram, Key, Status
+from graphdbg.draw.diagram import Card, Detail, Diagram, Key, Status, Summary
 from graphdbg.draw.excerpt import (
     MOST_NODES,
     MOST_READERS,
-    add_readers_summary,
     drawing_order,
     excerpt,
     neighbours,
     reader_key,
     split_off_excess,
-    thin_out,
 )
 from graphdbg.draw.layout import lay_out
 from graphdbg.draw.picture import Picture
@@ -109,7 +107,8 @@ class _Difference:
             drawn, self.hidden[status] = split_off_excess(nodes)
             self.statuses |= dict.fromkeys([*drawn, *(keys - nodes)], status)
         self.moved: dict[Key, list[int]] = {}
-        self.left_out: dict[Status, Counter[Value]] = defaultdict(Counter)
+        self.crowded: set[Value] = set()
+        self.undrawn_changes: list[Key] = []
         self._choose_survivors(old, new)
 
     def _choose_survivors(self, old: dict[Key, Inputs], new: dict[Key, Inputs]) -> None:
@@ -126,11 +125,10 @@ class _Difference:
                 self.moved[key] = list(moved)
                 relabelled = any(v and v.const for pair in moved.values() for v in pair)
                 self.statuses[key] = Status.CHANGED if relabelled else Status.CONTEXT
-                continue
-            for pair in moved.values():
-                for status, value in zip(self.operands, pair, strict=True):
-                    if value and not value.const:
-                        self.left_out[status][value] += 1
+            elif wired := [v for pair in moved.values() for v in pair if v and not v.const]:
+                self.crowded.update(wired)
+            else:
+                self.undrawn_changes.append(key)
 
     def add_context(self, graph: Graph, pane: Status, radius: int) -> None:
         statuses, operands = self.statuses, self.operands[pane]
@@ -146,15 +144,9 @@ class _Difference:
             statuses.setdefault(key, Status.CONTEXT)
 
     def diagram(self, graph: Graph, pane: Status) -> Diagram:
-        diagram = excerpt(graph, self.statuses, self.hidden[pane], pane)
-        for key, slots in self.moved.items():
-            wired = [slot for slot, v in enumerate(self.operands[pane][key]) if v and not v.const]
-            moved = set(slots)
-            diagram[key].rewired = frozenset(i for i, slot in enumerate(wired) if slot in moved)
-        for value, count in self.left_out[pane].items():
-            wire = own_wire(value)
-            if wire[0] in diagram and diagram[wire[0]].status is Status.CONTEXT:
-                add_readers_summary(diagram, wire, count)
-        for card in diagram.values():
-            thin_out(card)
+        moved = {(key, slot) for key, slots in self.moved.items() for slot in slots}
+        diagram = excerpt(graph, self.statuses, self.hidden[pane], pane, moved, self.crowded)
+        if members := tuple(self.undrawn_changes):
+            key, title = Summary(Status.CHANGED), f"… {counted(len(members), 'more node')}"
+            diagram[key] = Card(key, title, outlets=0, status=Status.CHANGED, members=members)
         return diagram

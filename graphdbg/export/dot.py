@@ -70,7 +70,9 @@ def _add_diagram(pane: graphviz.Digraph, prefix: str, diagram: Diagram, theme: T
                 fontcolor=theme.colors["dim"],
                 penwidth="2.2" if position in card.rewired else None,
                 headlabel=f" {position} " if numbered else None,
-                taillabel=f" {wire[1]} " if diagram[wire[0]].outlets > 1 else None,
+                taillabel=f" {wire[1]} "
+                if isinstance(wire[0], Node) and len(wire[0].outputs) > 1
+                else None,
             )
 
 

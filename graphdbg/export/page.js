@@ -44,13 +44,14 @@ function drawTrack([role, y, source, targets]) {
 // The halo breaks any track that the stroke crosses.
 function drawDrop([role, x, top, end]) {
   const d = `M${centre(x)} ${rowTop(top)}V${rowTop(end)}`;
-  return [shape("path", { d, class: "halo" }), shape("path", { d, ...tint(role) })];
+  const halo = `M${centre(x)} ${rowTop(top) + 1}V${rowTop(end) - 1}`;
+  return [shape("path", { d: halo, class: "halo" }), shape("path", { d, ...tint(role) })];
 }
 
 function drawPort([x, role, rewired], border, outside) {
   const [cx, cy] = [centre(x), rowTop(border)];
   if (!role) return shape("circle", { cx, cy, r: 3 });
-  const d = `M${cx} ${rowTop(outside)}V${cy}` + (rewired ? "l-4 -7h8z" : "");
+  const d = `M${cx} ${rowTop(outside)}V${cy}` + (rewired ? `M${cx} ${cy}l-4 -7h8z` : "");
   return shape("path", { d, class: rewired ? "arrow" : "", ...tint(role) });
 }
 

@@ -25,6 +25,7 @@ from graphdbg.trace import Step, Trace
 if TYPE_CHECKING:
     from graphdbg.evaluate import StepResult
 
+_PANE_COLUMNS = 80
 _MOST_NAMES = 8
 _WIDEST_NAME = 120
 
@@ -71,7 +72,7 @@ def _page_data(
     steps = []
     for step in trace.steps[:]:
         progress("drawing steps", step.index, len(trace))
-        scene = step_scene(cursor, step.index, detail=Detail.FULL)
+        scene = step_scene(cursor, step.index, detail=Detail.FULL, width=_PANE_COLUMNS)
         entry = _step_data(step) | _verdict_data(results.get(step.index), step.fault)
         steps.append(entry | {"nodes": trace.node_count(step.index), "panes": stored(*scene)})
     ends.append(outline.picture(cursor.graph))
