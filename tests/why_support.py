@@ -1,13 +1,15 @@
-"""Plants foreign nodes on the inner edges of a model's fusions, and asks `why` about each."""
+"""Small graphs to ask `why` about, and foreign nodes for the inner edges of real fusions."""
 
 import random
 from typing import NamedTuple
 
-from graphdbg.graph import DType, Patch, op
+import numpy as np
+
+from graphdbg.graph import DType, Patch, build, constant, op, value
 from graphdbg.graph.builder import Builder, names_in
 from graphdbg.graph.nodes import Node, file_order
 from graphdbg.rewrite import rewrite
-from graphdbg.rules import DEFAULT
+from graphdbg.rules import DEFAULT, select_rules
 from graphdbg.trace.lineage import Lineage
 from graphdbg.why import explain
 
@@ -54,11 +56,11 @@ def inner_edges(trace):
     lineage, graph, edges = Lineage(trace), trace.first, {}
     for step in fusion_steps(trace):
         inside = {old for new in step.change.added for old in lineage.history(new).origins}
-        for value in (v for node in sorted(inside, key=file_order) for v in node.outputs):
-            uses = [use for use in graph.uses(value) if use[0] in inside]
-            if value.dtype.is_float and uses:
+        for inner in (v for node in sorted(inside, key=file_order) for v in node.outputs):
+            uses = [use for use in graph.uses(inner) if use[0] in inside]
+            if inner.dtype.is_float and uses:
                 for chosen in (*((use,) for use in uses), tuple(uses)):
-                    edges.setdefault(chosen, Edge(step.rule, value, chosen))
+                    edges.setdefault(chosen, Edge(step.rule, inner, chosen))
     return list(edges.values())
 
 
@@ -92,3 +94,30 @@ def sweep(graph, limit=None, seed=0):
     if limit is not None and limit < len(pairs):
         pairs = random.Random(seed).sample(pairs, limit)
     return (try_stranger(untouched, edge, stranger) for edge, stranger in pairs)
+
+
+def rows(name="x", dtype="f32"):
+    return value(name, dtype, ["B", 8])
+
+
+def weights(name, *shape):
+    return constant(np.random.default_rng(0).uniform(0.5, 1, shape), "f32", name)
+
+
+def overridable(name, data):
+    """An initializer that is also a graph input."""
+    tensor = constant(data, "f32").const
+    weight = value(name, "f32", tensor.shape)
+    weight.default = tensor
+    return weight
+
+
+def ask(outputs, rules=("default",), skip=(), **question):
+    """What `why` says about the graph that computes `outputs`."""
+    rule_sets = select_rules(rules, skip)
+    return explain(rewrite(build(outputs), rule_sets), rule_sets, **question)
+
+
+def only_miss(outputs, **options):
+    (miss,) = ask(outputs, **options).misses
+    return miss

@@ -71,9 +71,10 @@ class Matcher:
     def is_plausible(self, form: Form, inputs: Inputs, binding: Binding) -> bool:
         """A quick look one level down, which spares most of the search."""
         for slot, pattern in form.slots:
-            if pattern.kinds is not None and slot < len(inputs) and (value := inputs[slot]):
-                if (value.producer and value.producer.op.kind) not in pattern.kinds:
-                    return False
+            if pattern.kinds is None or slot >= len(inputs) or (value := inputs[slot]) is None:
+                continue
+            if (value.producer and value.producer.op.kind) not in pattern.kinds:
+                return False
         return True
 
     def match(

@@ -77,7 +77,7 @@ class Answers:
 
     def _names(self, culprits: list[Node | Value]) -> tuple[str, ...]:
         """A node that clean-ups made from several of the user's has the names of them all."""
-        names = []
+        names: list[str] = []
         for culprit in culprits:
             if isinstance(culprit, Node):
                 for fates in (self._fates, self._sequel):
@@ -130,5 +130,8 @@ def _taken(site: Site, step: Step) -> Finding:
 def _without_names(reason: str, site: Site) -> str:
     """What stays the same from layer to layer."""
     values = [v for node, inputs in site.wiring.items() for v in (*inputs, *node.outputs) if v]
-    names = {*map(name_of, (*values, *site.wiring, *site.culprits))}
-    return _WORD.sub(lambda word: "·" if word[0] in names else word[0], reason)
+    roles = {
+        name_of(named): named.op.type if isinstance(named, Node) else "a value"
+        for named in (*values, *site.wiring, *site.culprits)
+    }
+    return _WORD.sub(lambda word: roles.get(word[0], word[0]), reason)

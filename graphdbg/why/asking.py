@@ -50,7 +50,8 @@ def what_became_of(fates: Fates, node: Node, rule: Rule | None) -> Iterator[str]
         if fates.is_fusion(step):
             yield f"{step.rule} fired at {(root_of(step) or heir).stem}, in step {step.index}"
         else:
-            yield f"{step.rule} {'replaced' if step.change.added else 'removed'} {heir.stem}, in step {step.index}"
+            deed = "replaced" if step.change.added else "removed"
+            yield f"{step.rule} {deed} {heir.stem}, in step {step.index}"
         heir = fates.lineage.counterpart(heir, step.index) if step.change.added else None
 
 

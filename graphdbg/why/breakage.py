@@ -65,5 +65,5 @@ def _involved(site: Site) -> list[Node]:
 
 def _inserts(step: Step, site: Site) -> bool:
     """Whether the step put in all that is wrong with the site, and did nothing else."""
-    only_foreign = bool(site.runs) and len(site.runs) == len(site.flaws) and not site.refusal
-    return only_foreign and not step.change.removed and set(site.foreign) <= set(step.change.added)
+    change = step.change
+    return site.has_only_runs and not change.removed and set(site.foreign) <= set(change.added)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from graphdbg.graph import Graph, Node, Patch, Value
 from graphdbg.graph.dims import is_known
+from graphdbg.rules.no_ops import RESHAPES
 
 _LONGEST_RUN = 8
 _LONGEST_RUN_WITH_A_LAYER = 3
@@ -35,6 +36,12 @@ class Run(NamedTuple):
     nodes: tuple[Node, ...]
     result: Value
     effect: Effect
+
+    @property
+    def rearranges(self) -> bool:
+        """Whether the nodes after it may well work on other axes than those before it."""
+        only_reshapes = all(node.op.kind in RESHAPES for node in self.nodes)
+        return self.effect is Effect.SHAPE and not only_reshapes
 
 
 class Runs:

@@ -32,8 +32,8 @@ class _Outline:
 
     def of(self, value: Value, reader: Node | None, depth: int) -> Iterator[Part]:
         if run := self._runs.get(value):
-            for node in reversed(run.nodes):
-                yield Part(depth, "", self._found(node), Fit.FOREIGN, node)
+            for stranger in reversed(run.nodes):
+                yield Part(depth, "", self._found(stranger), Fit.FOREIGN, stranger)
                 depth += 1
             value = run.source
         node, flaw = value.producer, self._flaws.get((value, reader))
@@ -57,7 +57,7 @@ class _Outline:
             yield Part(depth, wanted or label, found, fit)
 
     def _is_shown(self, operand: Value, reader: Node) -> bool:
-        """Axes, bounds and target shapes are parameters, unless the pattern or a guard names them."""
+        """Axes, bounds and shapes are left out, unless the pattern or a guard names them."""
         named = (
             operand in self._holes or (operand, reader) in self._flaws or operand is self._refused
         )

@@ -78,22 +78,27 @@ class Search:
 
     def _is_open(self, trials: Trials, site: Site) -> bool:
         """Whether a fusion here would take something that no fusion took."""
-        left = [node for node in site.matched if self._fates.survives(node)]
+        left = tuple(filter(self._fates.survives, site.matched))
+        if any(map(self._fates.is_fused, site.matched)):
+            site.left_out = left
         if not left or not self._is_convincing(site):
             return False
-        if site.rule.pattern:
-            smaller = (trials.firing_site(site.rule, node) for node in site.matched)
-            taken = {node for other in smaller if other for node in other.matched}
-            left = [node for node in left if node not in taken]
-            if taken or any(map(self._fates.is_fused, site.matched)):
-                site.left_out = tuple(left)
-        return bool(left) and self._is_convincing(site)
+        if site.rule.pattern is None:
+            return True
+        # A node that a smaller match did take stays in the graph too, if others read it.
+        smaller = filter(None, (trials.firing_site(site.rule, node) for node in site.matched))
+        if taken := {node for other in smaller for node in other.matched}:
+            site.left_out = tuple(node for node in left if node not in taken)
+            return bool(site.left_out) and self._is_convincing(site)
+        return True
 
     def _is_convincing(self, site: Site) -> bool:
         slack = self._slack(site.rule)
         if site.left_out:
             # What fused has shown that it matches. The rest must speak for itself, and clearly.
             return sum(evidence_of(node.op.kind) for node in site.left_out) >= 2 * site.doubt - 1
+        if not slack and any(run.rearranges for run in site.runs):
+            return False
         unlike = any(flaw.cause in (Cause.OPERATOR, Cause.SOURCES) for flaw in site.flaws)
         if unlike:
             needed = site.doubt + _UNLIKE_MARGIN * (len(site.flaws) - 1)
@@ -114,7 +119,7 @@ class Search:
 
 
 def first_turns(fates: Fates, order: Sequence[Rule]) -> dict[Rule, int]:
-    """For each rule, the number of steps that the rules before it made until it first had a turn."""
+    """For each rule, how many steps the rules before it had made when it first had a turn."""
     ranks = {rule.name: rank for rank, rule in reversed(list(enumerate(order)))}
     reached = list(accumulate((ranks.get(s.rule, len(order)) for s in fates.trace.steps), max))
     return {rule: bisect_left(reached, ranks[rule.name]) for rule in order}

@@ -48,11 +48,14 @@ def _blamed(site: Site) -> set[str]:
     return {node.stem for node in culprits}
 
 
-def _is_same_place(a: Site, b: Site) -> bool:
-    if a.root.stem in {n.stem for n in b.matched} or b.root.stem in {n.stem for n in a.matched}:
+def _is_same_place(nearer: Site, site: Site) -> bool:
+    """Whether the nearer site says all that there is to say about these nodes."""
+    ours, theirs = ({node.stem for node in each.matched} for each in (site, nearer))
+    if site.root.stem == nearer.root.stem or (ours & theirs and _blamed(site) & _blamed(nearer)):
         return True
-    shared = {node.stem for node in a.matched} & {node.stem for node in b.matched}
-    return a.root.stem == b.root.stem or bool(shared and _blamed(a) & _blamed(b))
+    # Another rule, with foreign nodes of its own and nothing else wrong, is another matter.
+    stands_alone = site.rule is not nearer.rule and site.has_only_runs
+    return not stands_alone and (site.root.stem in theirs or nearer.root.stem in ours)
 
 
 def _follows(whole: Site, part: Site) -> bool:

@@ -81,6 +81,11 @@ class Site:
         return not self.flaws and self.refusal is None
 
     @property
+    def has_only_runs(self) -> bool:
+        """Whether foreign nodes are all that is wrong with it."""
+        return bool(self.runs) and len(self.runs) == len(self.flaws) and self.refusal is None
+
+    @property
     def doubt(self) -> int:
         """That of its flaws; more if a guard fails too, or other operands are mixed in."""
         besides = bool(self.refusal) + (REST.name in self.binding.values)

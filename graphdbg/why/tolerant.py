@@ -7,6 +7,7 @@ raises it a little; another operator, or a whole layer in between, raises it a l
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from graphdbg.graph import Graph, Inputs, Node, Value
@@ -107,19 +108,21 @@ class TolerantMatcher(Matcher):
     def _past_operator(self, mismatch: Mismatch, binding: Binding) -> Iterator[Binding]:
         pattern, value, reader = mismatch.pattern, mismatch.value, mismatch.reader
         node = value.producer
-        if reader:
-            yield from self._awaiting(mismatch, value, binding)
+        if reader and node:
+            if node in self._awaited:
+                yield from self._awaiting(mismatch, value, binding)
             for run in self._runs.ending_in(value):
                 source = run.source.producer
                 is_root = source is not None and source.op.kind in pattern.forms
                 if is_root or source in self._awaited:
-                    for past in self._admit(_foreign(mismatch, run), binding):
+                    for past in self._admit(foreign(run), binding):
                         yield from self._awaiting(mismatch, run.source, past)
                         if is_root:
                             yield from self.match_producer(pattern, run.source, reader, past)
         if node and node.op.kind not in pattern.forms and not node.op.is_fused:
             yield from self._in_place_of(mismatch, node, binding)
-        yield from self._admit(Flaw(Cause.OPERATOR, _GAP_DOUBT, mismatch, is_gap=True), binding)
+        if self._allowance.doubt >= _GAP_DOUBT:
+            yield from self._admit(Flaw(Cause.OPERATOR, _GAP_DOUBT, mismatch, is_gap=True), binding)
 
     def _awaiting(self, mismatch: Mismatch, value: Value, binding: Binding) -> Iterable[Binding]:
         kinds = self._awaited.get(value.producer, ()) if value.producer else ()
@@ -145,22 +148,26 @@ class TolerantMatcher(Matcher):
         term = mismatch.pattern.term
         assert isinstance(term, Hole | Label)
         bound = binding.values[term.name]
-        theirs = {run.source: [run] for run in reversed(self._runs.ending_in(bound))} | {bound: []}
-        ours = {run.source: [run] for run in reversed(self._runs.ending_in(mismatch.value))}
-        for source, runs in (ours | {mismatch.value: []}).items():
+        theirs = self._sources(bound)
+        for source, runs in self._sources(mismatch.value).items():
             if source in theirs:
-                bindings: Iterable[Binding] = (binding.bind(term.name, source),)
+                bindings = [binding.bind(term.name, source)]
                 for run in (*runs, *theirs[source]):
-                    flaw = _foreign(mismatch, run)
-                    bindings = [new for old in bindings for new in self._admit(flaw, old)]
+                    bindings = [new for old in bindings for new in self._admit(foreign(run), old)]
                 yield from bindings
         yield from self._admit(Flaw(Cause.SOURCES, _UNLIKE_DOUBT, mismatch, bound=bound), binding)
 
+    def _sources(self, value: Value) -> dict[Value, tuple[Run, ...]]:
+        """Each value that `value` comes from, with the shortest run between. Itself needs none."""
+        runs = reversed(self._runs.ending_in(value))
+        return {**{run.source: (run,) for run in runs}, value: ()}
 
-def _foreign(mismatch: Mismatch, run: Run) -> Flaw:
-    return Flaw(Cause.FOREIGN_NODE, _RUN_DOUBT[run.effect], mismatch, run)
+
+def foreign(run: Run) -> Flaw:
+    return Flaw(Cause.FOREIGN_NODE, _RUN_DOUBT[run.effect], run=run)
 
 
+@cache
 def _distinct_forms(pattern: Pattern, arity: int) -> Iterable[Form]:
     forms = (form for forms in pattern.forms.values() for form in forms)
     return {form.slots: form for form in forms if len(form.slots) == arity}.values()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
-from graphdbg.graph import Node
+from graphdbg.graph import Graph, Node
 from graphdbg.rewrite import Refusal, Rule
 from graphdbg.rewrite.match import Context
 from graphdbg.rewrite.matcher import EMPTY, Binding, Matcher
@@ -14,7 +14,7 @@ from graphdbg.rewrite.terms import Hole
 from graphdbg.why.foreign import Effect, Runs, bypassed
 from graphdbg.why.misses import Cause
 from graphdbg.why.sites import Site
-from graphdbg.why.tolerant import Allowance, Flaw, TolerantMatcher
+from graphdbg.why.tolerant import Allowance, Flaw, TolerantMatcher, foreign
 
 # The orders and bracketings of a long chain, times the ways to go wrong, have no useful end.
 _MOST_BINDINGS = 2000
@@ -29,6 +29,7 @@ class Trials:
         self.graph, self._context, self._awaited = context.graph, context, awaited or {}
         self._runs = Runs(self.graph)
         self._matchers: dict[Allowance, TolerantMatcher] = {}
+        self._firing: dict[tuple[Rule, Node], Site | None] = {}
 
     def sites(self, rule: Rule, root: Node, allowance: Allowance) -> Iterator[Site]:
         """The ways to lay the rule over `root` and the nodes above it. No guard has run yet."""
@@ -46,6 +47,26 @@ class Trials:
             site = Site.of(rule, root, binding, self.graph)
             if not any(node in binding.nodes for node in site.foreign):
                 yield site
+                if allowance.flaws and not site.flaws:
+                    yield from self._past_holes(site)
+
+    def _past_holes(self, site: Site) -> Iterator[Site]:
+        """A rule may take in more than its pattern, as attention does the Transpose of its keys."""
+        binding = site.binding
+        for name, value in binding.values.items():
+            for run in self._runs.ending_in(value) if value.producer not in binding.nodes else ():
+                beyond = run.source.producer
+                if (
+                    beyond
+                    and run.effect is Effect.ELEMENTS
+                    and len(self.graph.uses(run.source)) == 1
+                ):
+                    further = binding.bind(name, run.source).cover(beyond)
+                    further = further._replace(mismatches=(foreign(run),))
+                    longer = Site.of(site.rule, site.root, further, self.graph)
+                    outcome = self.judge(longer)
+                    if isinstance(outcome, Found) and _takes_in(outcome, self.graph, beyond):
+                        yield longer
 
     def _past_one_run(self, rule: Rule, root: Node) -> Iterator[Site]:
         """A function shows no pattern, so take out one run after the other and see if it fires."""
@@ -55,7 +76,7 @@ class Trials:
                 for run in self._runs.ending_in(value):
                     if run.effect in (Effect.ELEMENTS, Effect.DTYPE):
                         matched = (*path, *filter(None, [run.source.producer]))
-                        flaws = (Flaw(Cause.FOREIGN_NODE, 1, run=run),)
+                        flaws = (foreign(run),)
                         site = Site.of(rule, root, Binding({}, {}, matched, flaws), self.graph)
                         if isinstance(self.judge(site), Found):
                             yield site
@@ -86,8 +107,11 @@ class Trials:
 
     def firing_site(self, rule: Rule, root: Node) -> Site | None:
         """The match with which the rule fires at `root`, if it does."""
-        if not can_start_at(rule, root):
-            return None
+        if (rule, root) not in self._firing:
+            self._firing[rule, root] = self._find(rule, root) if can_start_at(rule, root) else None
+        return self._firing[rule, root]
+
+    def _find(self, rule: Rule, root: Node) -> Site | None:
         pattern = rule.pattern_at(root)
         for binding in Matcher(self.graph).match(pattern, root.output) if pattern else [EMPTY]:
             site = Site.of(rule, root, binding, self.graph)
@@ -98,6 +122,14 @@ class Trials:
 
 def can_start_at(rule: Rule, node: Node) -> bool:
     return rule.kinds is None or node.op.kind in rule.kinds
+
+
+def _takes_in(found: Found, graph: Graph, node: Node) -> bool:
+    """Whether the patch reads what `node` reads, in the place of its result."""
+    taps = found.patch.taps
+    return node.output not in taps and any(
+        v in taps for v in graph.inputs_of(node) if v and not v.const
+    )
 
 
 def _is_unbound(flaw: Flaw) -> bool:

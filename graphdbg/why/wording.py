@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphdbg.graph import DType, Node, NotStatic
 from graphdbg.graph.nodes import facts_of
 from graphdbg.rewrite.matcher import Mismatch, Problem
-from graphdbg.rewrite.terms import Hole, Label, Literal, text_of
+from graphdbg.rewrite.terms import Apply, Chain, Hole, Label, Literal, text_of
 from graphdbg.why.foreign import Effect, Run
 from graphdbg.why.misses import Cause
 from graphdbg.why.phrases import action, contents, listed, name_of, number, operator, origin
@@ -53,6 +53,8 @@ def _about_run(site: Site, run: Run) -> tuple[str, str]:
     ]
     what = listed(action(node, site.wiring[node]) for node in run.nodes)
     verb = "stands" if len(run.nodes) == 1 else "stand"
+    if [node.op.kind for node in run.nodes] == ["Cast", "Cast"] and run.effect is Effect.ELEMENTS:
+        what, verb = f"{action(run.nodes[0], ())} and back", "stands"
     after = listed(dict.fromkeys(node.op.type for node in readers))
     reason = f"{what} {verb} between {origin(run.source)} and {after}"
     names, them = listed(map(name_of, run.nodes)), "it" if len(run.nodes) == 1 else "them"
@@ -86,9 +88,9 @@ def wanted_by(mismatch: Mismatch) -> str:
     """What the pattern has at the place of a mismatch."""
     if mismatch.form:
         return operator(mismatch.form.kind)
-    if mismatch.pattern.forms:
-        return operator(next(iter(mismatch.pattern.forms)))
     term = mismatch.pattern.term
+    if isinstance(term, Apply | Chain):
+        return operator(term.kind)
     return term.name if isinstance(term, Hole | Label) else text_of(term)
 
 

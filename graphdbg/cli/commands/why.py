@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from graphdbg import sources
 from graphdbg.cli.common import open_source, print_json, progress_line, tell
 from graphdbg.errors import GraphdbgError
-from graphdbg.progress import Progress
-from graphdbg.session import Session
 from graphdbg.why import Explanation
 
 
@@ -20,11 +17,13 @@ def run(args: Namespace) -> int:
     remark = None
     with progress_line() as progress:
         session = open_source(args)
-        if args.tool:
-            explanation, remark = _ask_of_tool(session, args, progress)
-        else:
+        if not args.tool:
             session.record(progress)
-            explanation = session.why(args.rule, args.node, progress)
+        explanation = session.why(args.rule, args.node, progress)
+        if args.fix:
+            respelling = session.respell(args.rule, args.node, progress)
+            respelling.trace.files += session.trace.files
+            remark = respelling.save(args.fix, args.fix_interface)
     if args.json:
         print_json(explanation.to_json())
     else:
@@ -32,30 +31,6 @@ def run(args: Namespace) -> int:
     if remark:
         tell(remark)
     return 0
-
-
-def _ask_of_tool(
-    session: Session, args: Namespace, progress: Progress
-) -> tuple[Explanation, str | None]:
-    """The tool's misses, and a line about the file that --fix wrote."""
-    from graphdbg.respell import respell
-
-    # The session's own first graph may have its sizes pinned, which --fix must not write.
-    graph = sources.load(session.source.models[0])
-    options = session.tool_options | {"dims": dict(session.source.dims)}
-    respelling = respell(
-        graph,
-        session.model_file,
-        args.tool,
-        **options,
-        rule_sets=session.rule_sets,
-        rule=args.rule,
-        node=args.node,
-        progress=progress,
-    )
-    respelling.trace.files += session.trace.files
-    remark = respelling.save(args.fix, args.fix_interface) if args.fix else None
-    return respelling.explanation, remark
 
 
 def _print(explanation: Explanation, args: Namespace) -> None:
