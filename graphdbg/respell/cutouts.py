@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.graph import Fact, Graph, Node, Patch, Port, Sym, Value, constant
 from graphdbg.graph.builder import names_in
+from graphdbg.graph.nodes import facts_of
 from graphdbg.respell.formulas import Edit, Formula
 
 # Context stops at nodes that read more than this, such as an embedding table.
@@ -37,10 +38,7 @@ class Cutter:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.graph = evaluator, evaluator.graph
-        self._varying: set[Value | None] = set(self.graph.inputs)
-        for node in self.graph.sorted_nodes():
-            if self._varying.intersection(self.graph.inputs_of(node)):
-                self._varying.update(value for value in node.outputs if not _is_settled(value))
+        self._varying = varying_values(self.graph)
 
     def cut(self, formula: Formula, context: int = 0) -> Cutout:
         """The site, and up to `context` nodes above it. The nodes are the graph's own."""
@@ -83,6 +81,16 @@ class Cutter:
     def _is_light(self, node: Node) -> bool:
         weights = (value.const for value in self.graph.inputs_of(node) if value and value.const)
         return all(weight.nbytes <= _LARGEST_CONTEXT_WEIGHT for weight in weights)
+
+
+def varying_values(graph: Graph) -> set[Value | None]:
+    """The values that may differ from one run to the next."""
+    varying: set[Value | None] = set(graph.inputs)
+    for node in graph.sorted_nodes():
+        inputs = graph.inputs_of(node)
+        if varying.intersection(inputs) or node.op.is_random(facts_of(inputs)):
+            varying.update(value for value in node.outputs if not _is_settled(value))
+    return varying
 
 
 def _is_settled(value: Value) -> bool:

@@ -60,6 +60,11 @@ class Formula:
         pairs = _pairs(graph, self.term, self.root)
         return graph.cone([self.root], {v for term, v in pairs if not isinstance(term, Apply)})
 
+    def operands(self, graph: Graph) -> list[Value]:
+        """All that its nodes read."""
+        read = (value for node in self.nodes(graph) for value in graph.inputs_of(node) if value)
+        return list(dict.fromkeys(read))
+
     def edited(
         self, graph: Graph, edit: Edit, names: Names, apply: Callable[[Patch], object]
     ) -> Formula:
@@ -123,7 +128,7 @@ def read_formula(graph: Graph, root: Value, nodes: Sequence[Node], is_norm: bool
             return Literal(float(elements[0]))
         if elements is not None and not value.dtype.is_float:
             return Hole(str(list(elements)))
-        letter = "w" if value.const or value.default else "x"
+        letter = "w" if value.const else "p" if value.default else "x"
         counts[letter] += 1
         return Hole(letter + str(counts[letter]) * (counts[letter] > 1))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.evaluate import Evaluator, Feeds, make_probes
 from graphdbg.evaluate.probes import GIVEN
-from graphdbg.graph import Graph, Node, Value
+from graphdbg.graph import Graph, Node
 from graphdbg.graph.builder import names_in
 from graphdbg.progress import Progress, silent
 from graphdbg.recorders.process import ToolProcess
@@ -19,7 +19,14 @@ from graphdbg.respell import wording
 from graphdbg.respell.bench import Bench
 from graphdbg.respell.cutouts import Cutter
 from graphdbg.respell.formulas import Edit
-from graphdbg.respell.repairs import FREEZE, INTERFACE_REPAIRS, PIN, InterfaceRepair
+from graphdbg.respell.repairs import (
+    FREEZE,
+    INTERFACE_REPAIRS,
+    PIN,
+    STORE,
+    ModelRepair,
+    symbol_sizes,
+)
 from graphdbg.respell.result import Respelling, doubt_about, first_steps
 from graphdbg.respell.search import Search
 from graphdbg.respell.sites import Site, find_sites
@@ -29,7 +36,9 @@ from graphdbg.trace import RuleInfo, Stop, Trace
 from graphdbg.why import Miss, Tally
 
 _RESPELL = RuleInfo("respell", "Writes part of a site in an equal way that the tool knows.")
-_REPAIR = RuleInfo("repair", "Changes the model's inputs so that the tool can fuse a site.")
+_REPAIR = RuleInfo(
+    "repair", "Changes the model's weights or inputs so that the tool can fuse a site."
+)
 
 # Runs of the whole model for one kind of site, before its cut-out is no longer believed.
 _MOST_CONFIRMATIONS = 3
@@ -98,7 +107,8 @@ class _Study:
     ) -> None:
         self.bench, self.graph, self.given, self.dims = bench, graph, feeds, dims
         # The user's inputs give the sizes. Generated ones are sure to tell tensors apart.
-        probes = [probe for probe in make_probes(graph, feeds, dims) if probe.ordinary]
+        sizes = {**(dims or {}), **symbol_sizes(graph, feeds or {})}
+        probes = [probe for probe in make_probes(graph, feeds, sizes) if probe.ordinary]
         self.feeds = next((p for p in probes if p.name != GIVEN), probes[0]).feeds
         self.trace = Trace(graph)
         self.formulas = {site: site.formula for site in sites}
@@ -118,15 +128,19 @@ class _Study:
 
         for search, alike in searches:
             self._mend(alike, search.candidates(self._siblings(alike[0])))
+        self._try_repair(STORE, searches)
         harmless = len(self.trace)
         for repair in INTERFACE_REPAIRS:
-            for search, alike in searches:
-                self._mend(alike, search.candidates_with(repair), repair)
+            self._try_repair(repair, searches)
         self.trace.stop = Stop.FINISHED
 
         misses = [self._miss(site, search) for search, alike in searches for site in alike]
         misses.sort(key=lambda miss: miss.respelling is None)
         return self._result(asked, misses, harmless)
+
+    def _try_repair(self, repair: ModelRepair, searches: list[tuple[Search, list[Site]]]) -> None:
+        for search, alike in searches:
+            self._mend(alike, search.candidates_with(repair, self.feeds), repair)
 
     def _siblings(self, site: Site) -> list[Site]:
         return [
@@ -137,7 +151,7 @@ class _Study:
         self,
         alike: Sequence[Site],
         candidates: Iterable[tuple[Edit, ...]],
-        repair: InterfaceRepair | None = None,
+        repair: ModelRepair | None = None,
     ) -> None:
         if waiting := [site for site in alike if site not in self.conditions]:
             for edits in islice(candidates, _MOST_CONFIRMATIONS):
@@ -145,7 +159,7 @@ class _Study:
                     return
 
     def _confirm(
-        self, sites: Sequence[Site], edits: Sequence[Edit], repair: InterfaceRepair | None
+        self, sites: Sequence[Site], edits: Sequence[Edit], repair: ModelRepair | None
     ) -> bool:
         """Make the change at `sites` in the whole model, and keep it where it works."""
         trial, formulas = first_steps(self.trace, len(self.trace)), dict(self.formulas)
@@ -177,13 +191,12 @@ class _Study:
         self.steps |= steps
         return True
 
-    def _repair(self, trial: Trace, sites: Sequence[Site], repair: InterfaceRepair) -> list[int]:
+    def _repair(self, trial: Trace, sites: Sequence[Site], repair: ModelRepair) -> list[int]:
         """Record `repair` as far as earlier steps have not made it, and give all its steps."""
         graph = trial.last
-        nodes = [node for site in sites for node in self.formulas[site].nodes(graph)]
-        read: set[Value] = {value for node in nodes for value in graph.inputs_of(node) if value}
+        read = dict.fromkeys(v for site in sites for v in self.formulas[site].operands(graph))
         if patch := repair.patch(graph, read, self.feeds):
-            details = {"dims": _sizes(graph, self.feeds)} if repair is PIN else {}
+            details = {"dims": symbol_sizes(graph, self.feeds)} if repair is PIN else {}
             trial.record(_REPAIR, patch, title=repair.text, details=details)
         return [step.index for step in trial.steps if step.title == repair.text]
 
@@ -196,25 +209,23 @@ class _Study:
         blockers = [node for node in site.nodes if any(node in c.removed for c in changes)]
         names = [node.name for node in blockers]
         if condition:
-            hint = f"It does if {condition}."
-            read = {value for node in site.nodes for value in self.graph.inputs_of(node)}
-            repairs = (change for change in changes if change.patch.interface)
-            names += [old.name for c in repairs for old, _ in c.replaced if old in read]
+            read = site.formula.operands(self.graph)
+            replaced = (old for change in changes if not change.added for old, _ in change.replaced)
+            names += [(old.producer or old).name for old in replaced if old in read]
         else:
             readers = wording.outside_readers(self.graph, site)
-            reason += readers.values()
+            reason += [*readers.values(), search.account(), *self.remarks[site]]
             names += readers
-            hint = " ".join([search.account(), *self.remarks[site]])
         return Miss(
             site.rule,
             site.root,
             " ".join(reason),
-            hint,
+            f"It does if {condition}." if condition else "",
             matched=site.nodes,
             blockers=tuple(blockers),
             blocker_names=tuple(names),
             respelling=condition,
-            key=hint,
+            key=condition or search.account(),
         )
 
     def _result(self, asked: Sequence[Site], misses: Sequence[Miss], harmless: int) -> Respelling:
@@ -236,13 +247,3 @@ class _Study:
             feeds=self.given,
             dims=self.dims,
         )
-
-
-def _sizes(graph: Graph, feeds: Feeds) -> dict[str, int]:
-    shapes = (
-        (value.shape or (), feeds[value.name].shape)
-        for value in graph.inputs
-        if value.name in feeds
-    )
-    pairs = (pair for declared, actual in shapes for pair in zip(declared, actual, strict=False))
-    return {str(dim): size for dim, size in pairs if not isinstance(dim, int) and str(dim) != "?"}

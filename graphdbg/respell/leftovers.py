@@ -110,7 +110,7 @@ def _inner_prints(source: Prints, formula: Formula) -> list[Print]:
     for node in nodes:
         if computing([node]) or computed.intersection(graph.inputs_of(node)):
             computed.update(node.outputs)
-    read = dict.fromkeys(value for node in nodes for value in graph.inputs_of(node))
+    read = formula.operands(graph)
     given = source.all_of(value for value in read if value not in computed)
     outside = given + source.all_of(formula.weighted(graph))
     inner = source.all_of(value for value in read if value in computed)

@@ -6,8 +6,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from graphdbg.evaluate import Feeds
+from graphdbg import graph as graphs
+from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.graph import Fact, Graph, Interface, Patch, Value, constant
+from graphdbg.graph.dims import substitute, symbols_in
+from graphdbg.respell.cutouts import varying_values
 from graphdbg.respell.edits import Repairs
 from graphdbg.respell.formulas import ONES, ZEROS, Edit, Formula, parts_of, without_weight
 from graphdbg.rewrite.terms import Apply, Term
@@ -26,15 +29,22 @@ def repairs_for(graph: Graph, formula: Formula) -> Repairs:
     return norm_repairs if formula.is_norm and formula.width(graph) else lambda term: ()
 
 
-class InterfaceRepair(NamedTuple):
-    """A change to what the model's callers may feed it.
+class ModelRepair(NamedTuple):
+    """A change outside the sites themselves.
 
-    `patch` is given the values that the sites read, and inputs that the model can run.
-    It gives None where it has nothing to change.
+    `patch` is given the values that the sites read, and inputs that the model can run. It gives
+    None where it has nothing to change.
     """
 
     text: str
     patch: Callable[[Graph, Collection[Value], Feeds], Patch | None]
+
+
+def store_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
+    varying = varying_values(graph)
+    fixed = [v for v in values if v.producer and v.dtype.is_float and v not in varying]
+    arrays = Evaluator(graph, feeds).get_all(fixed)
+    return graphs.replace(graph, dict(zip(fixed, arrays, strict=True))) if fixed else None
 
 
 def freeze_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
@@ -43,12 +53,24 @@ def freeze_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Pat
 
 
 def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
-    facts = {v: Fact(v.dtype, feeds[v.name].shape) for v in graph.inputs if _is_open(v, feeds)}
-    return _swap_inputs(graph, {old: Value(old.name, fact) for old, fact in facts.items()})
+    sizes, swaps = symbol_sizes(graph, feeds), {}
+    for old in graph.inputs:
+        shape = old.shape and tuple(substitute(dim, sizes) for dim in old.shape)
+        if shape != old.shape:
+            swaps[old] = Value(old.name, Fact(old.dtype, shape))
+            swaps[old].default = old.default
+    return _swap_inputs(graph, swaps)
 
 
-def _is_open(value: Value, feeds: Feeds) -> bool:
-    return value.name in feeds and value.fact.size is None and value.fact.container is None
+def symbol_sizes(graph: Graph, feeds: Feeds) -> dict[str, int]:
+    """The size that `feeds` give each named axis of the inputs."""
+    return {
+        str(dim): size
+        for value in graph.inputs
+        if value.shape and value.name in feeds
+        for dim, size in zip(value.shape, feeds[value.name].shape, strict=True)
+        if symbols_in(dim) == {str(dim)}
+    }
 
 
 def _swap_inputs(graph: Graph, swaps: Mapping[Value, Value]) -> Patch | None:
@@ -61,6 +83,9 @@ def _swap_inputs(graph: Graph, swaps: Mapping[Value, Value]) -> Patch | None:
     return Patch(shunts=shunts, interface=Interface(header, outputs))
 
 
-FREEZE = InterfaceRepair("its weights are taken off the list of graph inputs", freeze_weights)
-PIN = InterfaceRepair("the sizes of the model's inputs are fixed", pin_sizes)
+STORE = ModelRepair(
+    "the weights that the model computes for it are stored as constants", store_weights
+)
+FREEZE = ModelRepair("its weights are taken off the list of graph inputs", freeze_weights)
+PIN = ModelRepair("the sizes of the model's inputs are fixed", pin_sizes)
 INTERFACE_REPAIRS = (FREEZE, PIN)

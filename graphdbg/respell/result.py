@@ -8,6 +8,7 @@ from pathlib import Path
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Feeds, check
+from graphdbg.evaluate.declared import pinned_sizes
 from graphdbg.formats.onnx_writer import save_onnx
 from graphdbg.graph import Graph, Node
 from graphdbg.text import counted
@@ -42,8 +43,9 @@ class Respelling(Explanation):
         """Write the respelt model, if it gives the same results, and say what was written."""
         count = len(self.trace) if fix_interface else self.harmless
         wanted = first_steps(self.trace, count)
-        if any("dims" in step.details for step in wanted.steps) and not (self.feeds or self.dims):
-            raise GraphdbgError("the repair fixes the inputs' sizes: give them with --dim NAME=N")
+        pinned = [] if self.feeds else pinned_sizes(wanted.steps)
+        if unsized := [f"--dim {name}=N" for name in pinned if name not in (self.dims or {})]:
+            raise GraphdbgError(f"a repair fixes the sizes of the inputs: add {' '.join(unsized)}")
         if count and (doubt := doubt_about(wanted, self.feeds, self.dims)):
             raise GraphdbgError(f"{path} was not written: {doubt}")
         save_onnx(wanted.last, path, self.trace.files)

@@ -6,16 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.evaluate import Feeds
 from graphdbg.respell.bench import Bench
 from graphdbg.respell.cutouts import Cutout, Cutter
 from graphdbg.respell.edits import Variant, variants
 from graphdbg.respell.formulas import Edit
-from graphdbg.respell.repairs import InterfaceRepair, repairs_for
+from graphdbg.respell.repairs import ModelRepair, repairs_for
 from graphdbg.respell.sites import Site
 from graphdbg.respell.wording import outline
 from graphdbg.text import counted
 
-# Variants tried on the bare site, and with the nodes above it or another interface.
+# Variants tried on the bare site, and with the nodes above it or a repair.
 _MOST_VARIANTS = 250
 _MOST_COSTLY_VARIANTS = 12
 _CONTEXT_NODES = 120
@@ -47,17 +48,15 @@ class Search:
         if len(wide.graph) > len(self._bare.graph) and not self._fuses(wide):
             yield from self._fused_among(wide, changed[:_MOST_COSTLY_VARIANTS])
 
-    def candidates_with(self, repair: InterfaceRepair) -> Iterator[tuple[Edit, ...]]:
+    def candidates_with(self, repair: ModelRepair, feeds: Feeds) -> Iterator[tuple[Edit, ...]]:
         """Edits, perhaps none, with which the site is fused once `repair` is made."""
-        bare = self._bare
-        if patch := repair.patch(bare.graph, bare.graph.inputs, bare.feeds):
-            self.tried_repairs.append(repair.text)
-            if self.fuses_alone:
-                yield ()
-            else:
-                yield from self._fused_among(
-                    bare.patched(patch), self._variants[:_MOST_COSTLY_VARIANTS]
-                )
+        whole, bare = self.cutter.graph, self._bare
+        if repair.patch(whole, self.site.formula.operands(whole), feeds) is None:
+            return
+        self.tried_repairs.append(repair.text)
+        patch = repair.patch(bare.graph, bare.graph.inputs, bare.feeds)
+        repaired = bare.patched(patch) if patch else bare
+        yield from self._fused_among(repaired, self._variants[:_MOST_COSTLY_VARIANTS])
 
     def _fused_among(self, cutout: Cutout, some: Iterable[Variant]) -> Iterator[tuple[Edit, ...]]:
         for _, edits in some:

@@ -59,9 +59,9 @@ def test_llama(tmp_path):
     assert [result.steps_of(miss) for miss in mended] == [(n,) for n in range(1, 6)]
 
     # onnxruntime makes a QuickGelu of each SiLU, and has nothing for RoPE.
-    hopeless = {miss.rule: miss.hint for miss in result.misses if not miss.respelling}
+    hopeless = {miss.rule: miss.reason for miss in result.misses if not miss.respelling}
     assert "silu" not in hopeless
-    assert hopeless["apply_rope"].startswith("Tried ")
+    assert "Tried " in hopeless["apply_rope"]
 
 
 GATE = erf(X * 0.70710678) + 1
@@ -111,11 +111,21 @@ def test_the_interface_is_changed_only_on_request(tmp_path):
     assert operators_after_fix(result, tmp_path, fix_interface=True) == {"Conv": 1}
 
 
+def test_a_bias_that_the_tool_cannot_fold_is_stored(tmp_path):
+    x = value("x", "f32", [1, 3, 5, 5])
+    conv = op.Conv(x, weights(4, 3, 3, 3), op.Expand(op.CastLike(constant(0.0), x), [4]))
+    result = explained(
+        op.BatchNormalization(conv, *(weights(4, seed=n) for n in range(4))), tmp_path
+    )
+    assert "stored as constants" in result.misses[0].respelling
+    assert operators_after_fix(result, tmp_path) == {"Conv": 1}
+
+
 def test_sizes_are_fixed_only_to_those_given(tmp_path):
     linear = value("x", "f32", ["B", "S", 8]) @ weights(8, 4) + weights(4)
-    with pytest.raises(GraphdbgError, match="--dim"):
-        explained(linear, tmp_path).save(tmp_path / "fixed.onnx", fix_interface=True)
-    result = explained(linear, tmp_path, dims={"B": 2, "S": 3})
+    with pytest.raises(GraphdbgError, match="add --dim S=N"):
+        explained(linear, tmp_path, dims={"B": 2}).save(tmp_path / "fixed.onnx", fix_interface=True)
+    result = explained(linear, tmp_path, feeds={"x": np.zeros((2, 3, 8), np.float32)})
     assert operators_after_fix(result, tmp_path, fix_interface=True)["Gemm"] == 1
     assert load_onnx(tmp_path / "fixed.onnx").inputs[0].shape == (2, 3, 8)
 
