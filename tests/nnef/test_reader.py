@@ -37,6 +37,7 @@ PROGRAMS = [
     "y = 2.0 * x - x / 4.0 + (x * x + 1.0) ^ 0.5;",
     "y = x; y = sqr(y); y = rsqrt(y + 1.0);",
     "y = round(floor(x * 4.0) / 2.0);",
+    "y = sigmoid(x, axes = [1]);",
     "y = ne(floor(x), 0.0);",
     "y = clamp(x, -0.5, 0.5) + elu(x) + softplus(x) + leaky_relu(x, alpha = 0.2);",
     'y = tract_core_cast(x, to = "f16") * 2.5;',
@@ -139,6 +140,13 @@ def test_symbols_stay_open(sizes, tmp_path):
     assert str(graph.outputs[0].fact) == "f32[3,B,S,2,2]"
     arrays = random_arrays(graph, sizes)
     assert_close(run(graph, arrays), run_in_tract(folder, arrays))
+
+
+def test_a_scalar_weight_takes_the_dtype_of_what_it_meets(tmp_path):
+    half = 'unsqueeze(tract_core_cast(0.5, to = "f64"), axes = [0])'
+    folder = folder_with(tmp_path, document(f"x = external(shape = [2]); y = add(x, {half});"))
+    arrays = [np.ones(2, np.float32)]
+    assert_close(run(load_nnef(folder), arrays), run_in_tract(folder, arrays))
 
 
 def test_nodes_and_values_are_called_after_their_assignments(tmp_path):

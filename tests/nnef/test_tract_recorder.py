@@ -41,6 +41,12 @@ def test_the_sample_is_pinned_then_fused_with_no_alarm():
     assert report.exit_code == 0
 
 
+def test_sizes_without_names_are_pinned_too(tmp_path):
+    x = value("x", "f32", [None, None, 8])
+    trace, report = recorded(saved(x @ constant(np.ones((8, 3), np.float32)), tmp_path))
+    assert trace.last.inputs[0].fact.size and report.exit_code == 0
+
+
 def test_rope_of_two_different_inputs_is_caught_and_can_be_skipped(tmp_path):
     path = saved(rope(value("k", "f32", [2, 4, 8]), value("q", "f32", [2, 4, 8])), tmp_path)
     trace, report = recorded(path)

@@ -207,6 +207,7 @@ def test_names_never_put_control_characters_in_the_text(tmp_path_factory, names)
         (op.NonZero, "'NonZero' .* the operator NonZero is not supported"),
         (op["my.domain"].Thing, "the operator my.domain.Thing is not supported"),
         (op.RandomNormalLike, "RandomNormalLike is not supported"),
+        (lambda x: op.Reshape(x, [3]), "does not fill"),
         (lambda x: x.cast("bf16"), "NNEF has no bfloat16"),
         (lambda x: op.Pad(x, [1, 1], mode="wrap"), "'wrap' is not supported"),
         (lambda x: op.Pad(x.cast("f64"), [1, 1], 0.1), "as a float32"),

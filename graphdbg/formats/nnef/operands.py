@@ -18,6 +18,8 @@ Datum: TypeAlias = Any
 # The size of an axis: a number, or an int64 tensor of shape [1] where it depends on the inputs.
 Size: TypeAlias = int | Expr
 
+MOST_AXES = 32
+
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -105,8 +107,8 @@ def _size(datum: Datum) -> Size:
 
 def _sizes(datum: Datum) -> list[Size]:
     datum = _known(datum)
-    if isinstance(datum, Expr) and datum.rank == 1 and datum.fact.elements is not None:
-        datum = [datum[index : index + 1] for index in range(len(datum.fact.elements))]
+    if isinstance(datum, Expr) and datum.rank == 1 and 0 < (datum.fact.size or 0) <= MOST_AXES:
+        datum = [datum[index : index + 1] for index in range(fixed_shape(datum)[0])]
     return [_size(item) for item in _list(datum)]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from graphdbg.formats.nnef.operands import aligned, converted, of_one_dtype, promoted, reads
+from graphdbg.formats.nnef.operands import Datum, aligned, converted, of_one_dtype, promoted, reads
 from graphdbg.formats.nnef.vocabulary import ARITHMETIC, COMPARISONS, UNARY
 from graphdbg.graph import DType, Expr, op, sqrt, tanh
 from graphdbg.graph.expr import Call
@@ -25,7 +25,8 @@ def apply(op_type: str, *operands: Expr) -> Expr:
 
 
 def _unary(formula: Callable[[Expr], Expr]) -> Callable[[Expr], Expr]:
-    def read(x: Expr) -> Expr:
+    # Some fragments of torch-to-nnef pass `axes`, which tract ignores.
+    def read(x: Expr, axes: Datum = None) -> Expr:
         return formula(x)
 
     return read

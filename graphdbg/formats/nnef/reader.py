@@ -17,7 +17,7 @@ from graphdbg.formats.nnef import (  # noqa: F401  (the read_ modules fill the t
     tensor_file,
 )
 from graphdbg.formats.nnef.archive import Folder, Tar, open_archive
-from graphdbg.formats.nnef.operands import OPERATORS, Datum, Operator, dims_of, tensor
+from graphdbg.formats.nnef.operands import MOST_AXES, OPERATORS, Datum, Operator, dims_of, tensor
 from graphdbg.formats.nnef.syntax import (
     Assignment,
     Document,
@@ -35,7 +35,6 @@ from graphdbg.graph.names import Names
 
 LONGEST_TEXT = 32 << 20
 DEEPEST_NESTING = 100
-MOST_AXES = 32
 # Fragments that call each other twice double the work at each level, so work is tied to the text.
 FREE_STEPS = 20_000
 STEPS_PER_CHARACTER = 2

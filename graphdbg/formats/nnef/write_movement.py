@@ -19,6 +19,8 @@ _TRANSFORMS = ("align_corners", "asymmetric", "half_pixel", "pytorch_half_pixel"
 
 @spells("Reshape Flatten")
 def _reshape(site: Site) -> Spelling:
+    if site.x.fact.size != site.results[0].size:
+        raise Unwritable(f"at these sizes, {site.x.fact} does not fill {site.shape}")
     if fixed_shape(site.x) == site.shape:
         return site.x
     if not site.shape:

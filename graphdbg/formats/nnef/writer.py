@@ -174,20 +174,16 @@ class _Writer:
     def _text(self, argument: Any, assigned: dict[int, str] | None = None) -> str:
         if isinstance(argument, Invocation):
             return self._assign(argument, {} if assigned is None else assigned)
+        if isinstance(argument, Value) and argument.const:
+            return self._variable(argument.const, argument.name)
         if isinstance(argument, Value):
-            return (
-                self._variable(argument.const, argument.name) if argument.const else argument.name
-            )
+            return argument.name
         if isinstance(argument, Expr):
             return self._text(self._write_all([argument])[0])
         if isinstance(argument, list | tuple):
-            # A tuple within a list is one of NNEF's pairs; any other sequence is an array.
-            items = [self._text(item) for item in argument]
-            pairs = [
-                f"({t[1:-1]})" if type(i) is tuple else t
-                for i, t in zip(argument, items, strict=True)
-            ]
-            return f"[{', '.join(pairs)}]"
+            # An item that is a tuple is a pair of paddings, which NNEF spells as Python does.
+            items = (repr(item) if type(item) is tuple else self._text(item) for item in argument)
+            return f"[{', '.join(items)}]"
         if isinstance(argument, float) and math.isnan(argument):
             raise Unwritable("NNEF has no literal for NaN")
         return quoted(argument) if isinstance(argument, str) else repr(argument).lower()
