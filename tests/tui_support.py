@@ -95,7 +95,9 @@ class User:
 
 
 @asynccontextmanager
-async def debugging(*models, size=SMALL, step=None, ascii=False, settled=True, troubled=False, **options):
+async def debugging(
+    *models, size=SMALL, step=None, ascii=False, settled=True, troubled=False, **options
+):
     app = Debugger(open_session(*models, **options), make_look(ascii=ascii), step)
     async with app.run_test(size=size) as pilot:
         user = User(pilot)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ def run(
     session: Session, theme: str | Path | None = None, ascii: bool = False, step: int | None = None
 ) -> None:
     """Debug `session` until the user quits. Its trace need not be recorded yet."""
+    # Textual paints on a timer. At its usual 60 frames a second, a key waits up to 17 ms for that.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from graphdbg.draw import make_look
     from graphdbg.tui.app import Debugger
 

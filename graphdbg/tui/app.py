@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.reactive import var
 
-from graphdbg.draw import Look, Outline
+from graphdbg.draw import Key, Look, Outline
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Node
 from graphdbg.session import Session
@@ -111,12 +111,13 @@ class Debugger(App[None]):
     @property
     def node(self) -> Node | None:
         """The node that commands act on: the selected one, or else the step's own."""
-        view = self.view
-        if box := self.stage.selected:
-            return box.key if isinstance(box.key, Node) else None
-        if view.at_miss and view.miss:
-            return self.debuggee.lineage.counterpart(view.miss.node, view.step)
-        return None if view.bodies else self.debuggee.site(view.step)
+        view, box = self.view, self.stage.selected
+        key: Key | None = None
+        if box:
+            key = box.key
+        elif not view.bodies:
+            key = view.miss.node if view.at_miss and view.miss else self.debuggee.site(view.step)
+        return key if isinstance(key, Node) and (view.bodies or self.debuggee.knows(key)) else None
 
     def show(self, **changes: Any) -> None:
         """Change the view. The screen follows."""

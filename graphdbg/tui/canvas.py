@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from rich.segment import Segment
+from collections.abc import Sequence
+
 from rich.text import Text
 from textual import events
 from textual.geometry import Offset, Region
 from textual.message import Message
-from textual.strip import Strip
 
 from graphdbg.draw import Box, Overlay, Picture
 from graphdbg.tui.rows import WHEEL_ROWS, Framed
@@ -39,48 +39,42 @@ class Canvas(Framed):
     picture: Picture | None = None
     overlay = Overlay()
     origin = Offset()
-    note = Text()
+    _state: tuple[object, ...] = ()
     _dragged = False
 
     @property
     def window(self) -> Region:
         return Region(*self.origin, *self.size)
 
-    def show(self, picture: Picture | None, overlay: Overlay, origin: Offset) -> None:
-        if picture is self.picture and overlay is self.overlay and origin == self.origin:
+    def show(self, picture: Picture, overlay: Overlay, origin: Offset) -> None:
+        state = picture, overlay, origin, self.size, self.ink
+        if state == self._state:
             return
-        self.picture, self.overlay, self.origin = picture, overlay, origin
-        self._point_out_more()
-        self.refresh()
-
-    def on_resize(self) -> None:
-        self._point_out_more()
-        self.post_message(self.Resized())
-
-    def _point_out_more(self) -> None:
-        window, picture = self.window, self.picture
+        self.picture, self.overlay, self.origin, self._state = picture, overlay, origin, state
+        window, look = self.window, self.ink.look
+        self.paint(
+            [picture.line(y, look, overlay, window.x, window.width) for y in window.line_range]
+        )
         self.set_more(
-            up=picture is not None and window.y > 0,
-            down=picture is not None and window.bottom < picture.height,
-            left=picture is not None and window.x > 0,
-            right=picture is not None and window.right < picture.width,
+            up=window.y > 0,
+            down=window.bottom < picture.height,
+            left=window.x > 0,
+            right=window.right < picture.width,
         )
 
-    def render_line(self, y: int) -> Strip:
-        width, height = self.size
-        if self.picture is None:
-            return self._note_line(y, width, height)
-        x, top = self.origin
-        segments = self.picture.line(top + y, self.ink.look, self.overlay, x, width)
-        return Strip(Segment.apply_style(segments, self.rich_style), width)
+    def show_note(self, note: Sequence[Text]) -> None:
+        """Lines of text in the middle, in place of a picture."""
+        self.picture, self._state = None, ()
+        (width, height), ink = self.size, self.ink
+        rows = [row for text in note for row in ink.wrapped(text, width - 2)]
+        rows = [Text()] * ((height - len(rows)) // 2) + rows
+        self.paint(
+            [ink.segments(line(" " * ((width - row.cell_len) // 2), row), width) for row in rows]
+        )
+        self.set_more(up=False, down=False)
 
-    def _note_line(self, y: int, width: int, height: int) -> Strip:
-        parts = self.note.split(allow_blank=True)
-        rows = [row for part in parts for row in self.ink.wrapped(part, width - 2)]
-        index = y - max(height - len(rows), 0) // 2
-        row = rows[index] if 0 <= index < len(rows) else Text()
-        indent = " " * ((width - row.cell_len) // 2)
-        return self.ink.strip(line(indent, row), width, self.rich_style)
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
 
     def _wheel(self, event: events.MouseEvent, rows: int) -> None:
         sideways = event.shift or event.ctrl
@@ -121,20 +115,14 @@ class Minimap(Framed):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas = canvas
-        self._lines: list[list[Segment]] = []
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        canvas = self._canvas
-        if canvas.picture is not None and self.size:
-            self._lines = canvas.picture.minimap(
-                *self.size, canvas.window, self.ink.look, canvas.overlay
-            )
-        return super().render_lines(crop)
+    def follow(self) -> None:
+        canvas, size = self._canvas, self.size
+        if self.display and size and canvas.picture is not None:
+            self.paint(canvas.picture.minimap(*size, canvas.window, self.ink.look, canvas.overlay))
 
-    def render_line(self, y: int) -> Strip:
-        segments = self._lines[y] if y < len(self._lines) else []
-        strip = Strip(Segment.apply_style(segments, self.rich_style))
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
+    def on_resize(self) -> None:
+        self.follow()
 
     def on_click(self, event: events.Click) -> None:
         offset, canvas = event.get_content_offset(self), self._canvas

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from graphdbg.axes import BatchifyRefused
 from graphdbg.draw import Outline
@@ -18,6 +18,7 @@ from graphdbg.trace.lineage import Lineage
 from graphdbg.tui.runs import Runs
 
 if TYPE_CHECKING:
+    from graphdbg.respell import Respelling
     from graphdbg.why import Explanation, Group, Miss
 
 
@@ -48,6 +49,11 @@ class Debuggee:
     @property
     def miss_groups(self) -> tuple[Group, ...]:
         return self.explanation.groups if self.explanation else ()
+
+    @property
+    def respelling(self) -> Respelling | None:
+        """Another tool's misses are in the graph as loaded, and have a trace of their own."""
+        return cast("Respelling", self.explanation) if self.session.source.tool else None
 
     def group_of(self, miss: Miss | None) -> int | None:
         """The line of the list of misses that `miss` is on."""
@@ -87,7 +93,11 @@ class Debuggee:
         node = value.producer
         if node is None:
             return value.const is not None or value in self.cursor.seek(index).inputs
-        return self.lineage.nearest_step(node, index) == index
+        return self.knows(node) and self.lineage.nearest_step(node, index) == index
+
+    def knows(self, node: Node) -> bool:
+        """Whether any step has `node`. Those of a body or of a respelling are in none."""
+        return node in self.trace.first or self.lineage.made_by(node) > 0
 
     def probe_for(self, index: int) -> Probe:
         """The inputs on which a step has its largest error, or else the first ones."""

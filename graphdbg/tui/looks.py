@@ -10,7 +10,6 @@ from rich.style import Style
 from rich.text import Span, Text
 from textual.color import Color
 from textual.filter import LineFilter
-from textual.strip import Strip
 from textual.theme import Theme
 
 from graphdbg.draw import Look
@@ -70,11 +69,12 @@ class Ink:
         first, *rest = text[indent:].wrap(self._console, max(width - indent, 1))
         return [line(text[:indent], first), *(line(" " * indent, row) for row in rest)]
 
-    def strip(self, text: Text, width: int, base: Style) -> Strip:
-        """Exactly `width` cells of `text`, over the widget's own style."""
+    def segments(self, text: Text, width: int, *, current: bool = False) -> list[Segment]:
+        """Exactly `width` cells of `text`; highlighted, if it is the `current` row."""
         text = self.resolved(text)
         text.truncate(width, overflow="ellipsis", pad=True)
-        return Strip(Segment.apply_style(text.render(self._console), base), width)
+        style = self.styles["current"] if current else None
+        return list(Segment.apply_style(text.render(self._console), style))
 
 
 class AsciiFilter(LineFilter):

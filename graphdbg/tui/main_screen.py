@@ -62,7 +62,7 @@ class MainScreen(Screen[None]):
             Area.PANEL: self.panel,
         }
         self._shown: Stage | None = None
-        self._aimed_for = Size()
+        self._aimed_for, self._origin = Size(), Offset()
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self.workspace, self.panel, self.problem, self.message)
@@ -91,7 +91,10 @@ class MainScreen(Screen[None]):
         self.minimap.display = view.whole and view.minimap
         self.minimap.styles.width = map_width = 20 if wide else 12
         misses = len(self.app.debuggee.miss_groups)
-        self.misses.display, self.misses.styles.height = misses > 0 and not view.tall_panel, misses + FRAME_CELLS
+        self.misses.display, self.misses.styles.height = (
+            misses > 0 and not view.tall_panel,
+            misses + FRAME_CELLS,
+        )
         self.panel.set_class(view.tall_panel, "tall")
         return width - list_width * self.lists.display - map_width * self.minimap.display
 
@@ -122,9 +125,6 @@ class MainScreen(Screen[None]):
         self.message.write([app.message] if app.message else [])
         self.header.show(1, lambda _, width: status.header(app, width))
         self.footer.show(1, lambda _, width: status.footer(app, width))
-        if view.span[1] == 0:
-            self.after.note = status.opening_note(app)
-            self.after.refresh()
         self.aim()
 
     def aim(self) -> None:
@@ -132,7 +132,7 @@ class MainScreen(Screen[None]):
         stage, shown, window = self.app.stage, self._shown, self.after.size
         if not window or not stage.pictures:
             return
-        origin, selected = self.after.origin, stage.selected
+        origin, selected = self._origin, stage.selected
         was = shown.selected if shown else None
         same_picture = shown is not None and shown.pictures == stage.pictures
         if not same_picture or window != self._aimed_for:
@@ -149,16 +149,17 @@ class MainScreen(Screen[None]):
         self._move_to(origin)
 
     def pan(self, by: Offset) -> None:
-        self._move_to(self.after.origin + by)
+        self._move_to(self._origin + by)
 
     def _move_to(self, origin: Offset) -> None:
         stage = self.app.stage
-        origin = camera.confined(origin, self.after.size, stage.pictures[0])
+        origin = self._origin = camera.confined(origin, self.after.size, stage.pictures[0])
         for area, canvas in ((Area.BEFORE, self.before), (Area.AFTER, self.after)):
-            if area in stage.panes:
-                canvas.show(stage.panes[area].picture, stage.overlay, origin)
-        if self.minimap.display:
-            self.minimap.refresh()
+            if area in stage.panes and (picture := stage.panes[area].picture):
+                canvas.show(picture, stage.overlay, origin)
+            elif area in stage.panes:
+                canvas.show_note(status.opening_note(self.app))
+        self.minimap.follow()
 
     def on_canvas_resized(self) -> None:
         self.aim()

@@ -42,8 +42,14 @@ def has_words(text: str, query: str) -> bool:
 
 
 def among(choices: Sequence[Choice]) -> Choices:
-    """Those of `choices` that have every word typed."""
-    return lambda query: [c for c in choices if has_words(line(c.text, " ", c.aside).plain, query)]
+    """Those of `choices` that have every word typed. Those that have them in a row come first."""
+    texts = [(line(choice.text, " ", choice.aside).plain.lower(), choice) for choice in choices]
+
+    def matching(query: str) -> list[Choice]:
+        found = [pair for pair in texts if has_words(pair[0], query)]
+        return [choice for _, choice in sorted(found, key=lambda p: query.lower() not in p[0])]
+
+    return matching
 
 
 class Picker(ModalScreen[Choice | None]):

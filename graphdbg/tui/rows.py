@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, cast
 
+from rich.segment import Segment
 from rich.text import Text
 from textual import events
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -21,11 +24,15 @@ WHEEL_ROWS = 3
 
 
 class Framed(Widget):
-    """A widget with a title, whose frame shows in which directions there is more."""
+    """A widget with a title, whose frame shows in which directions there is more.
+
+    It is given its visible lines, and repaints those that differ from the last ones.
+    """
 
     ALLOW_SELECT = False
     _title = Text()
     _more = ""
+    _lines: Sequence[list[Segment]] = ()
 
     @property
     def ink(self) -> Ink:
@@ -33,6 +40,23 @@ class Framed(Widget):
 
     def on_mount(self) -> None:
         self.auto_links = False
+
+    def paint(self, lines: Sequence[list[Segment]]) -> None:
+        pairs = enumerate(zip_longest(lines, self._lines))
+        width = self.size.width
+        if changed := [Region(0, y, width, 1) for y, (new, old) in pairs if new != old]:
+            self._lines = lines
+            self.refresh(*changed)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out anew on each access, which is a third of a frame if done by line.
+        self._base, self._width = self.rich_style, self.size.width
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        segments = self._lines[y] if y < len(self._lines) else []
+        strip = Strip(Segment.apply_style(segments, self._base))
+        return strip.adjust_cell_length(self._width, self._base)
 
     def set_title(self, title: Text) -> None:
         title = self.ink.resolved(title)
@@ -70,22 +94,17 @@ class Rows(Framed):
         self._scroll(reveal=False)
 
     def _scroll(self, *, reveal: bool) -> None:
-        height = self.size.height
+        (width, height), ink = self.size, self.ink
         if reveal and self.current is not None:
             margin = min(2, max(height - 1, 0) // 2)
             lowest = self.current + margin + 1 - height
             self.top = max(min(self.top, self.current - margin), lowest)
         self.top = max(min(self.top, self.count - height), 0)
         self.set_more(up=self.top > 0, down=self.top + height < self.count)
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        index, width, style = self.top + y, self.size.width, self.rich_style
-        if index >= self.count:
-            return Strip.blank(width, style)
-        if index == self.current:
-            style += self.ink.styles["current"]
-        return self.ink.strip(self._row(index, width), width, style)
+        visible = range(self.top, min(self.top + height, self.count))
+        self.paint(
+            [ink.segments(self._row(i, width), width, current=i == self.current) for i in visible]
+        )
 
     def on_resize(self) -> None:
         self.top = 0 if self.current is not None else self.top

@@ -97,8 +97,7 @@ class Director:
             path = [f" ▸ {body.node.op.type} {body.name}" for body in view.bodies]
             return {Area.AFTER: Pane(line("Whole graph", *path), picture)}
         if view.at_miss and view.miss:
-            picture = self._site(view.miss, view.radius, view.detail, alone)
-            return {Area.AFTER: Pane(line("Missed: ", view.miss.rule), picture)}
+            return self._site(view.miss, view.radius, view.detail, width)
         since, step = view.span
         if step == 0:
             picture = self._whole(0, None, view.folding, view.detail, halved)
@@ -126,9 +125,24 @@ class Director:
         graph = body.graph if body else self._debuggee.cursor.seek(step)
         return outline.picture(graph, folding, detail=detail, width=width)
 
-    def _lay_out_miss(self, miss: Miss, radius: int, detail: Detail | None, width: int) -> Picture:
-        graph, nodes = self._debuggee.cursor.seek(None), [*miss.matched, *miss.blockers, miss.node]
-        return nodes_picture(graph, nodes, radius=radius, detail=detail, width=width)
+    def _lay_out_miss(
+        self, miss: Miss, radius: int, detail: Detail | None, width: int
+    ) -> dict[Area, Pane]:
+        """The respelling that mends the miss, if there is one, or else the site as it is."""
+        respelling = self._debuggee.respelling
+        if respelling and (steps := respelling.steps_of(miss)):
+            cursor, room = respelling.trace.cursor(), width // 2 - FRAME_CELLS
+            before, after = step_scene(
+                cursor, steps[-1], since=steps[0] - 1, radius=radius, detail=detail, width=room
+            )
+            return {
+                Area.BEFORE: Pane(line("Before: as written"), before),
+                Area.AFTER: Pane(line("After: respelt"), after),
+            }
+        graph = respelling.graph if respelling else self._debuggee.cursor.seek(None)
+        nodes, room = [*miss.matched, *miss.blockers, miss.node], width - FRAME_CELLS
+        picture = nodes_picture(graph, nodes, radius=radius, detail=detail, width=room)
+        return {Area.AFTER: Pane(line("Missed: ", miss.rule), picture)}
 
     def _selected(self, view: View, pictures: list[Picture]) -> Key | None:
         key = view.selected

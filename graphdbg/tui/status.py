@@ -8,7 +8,7 @@ from rich.text import Text
 
 from graphdbg.text import counted
 from graphdbg.tui.state import Area
-from graphdbg.tui.text import Part, joined, key_hint, line, spread
+from graphdbg.tui.text import joined, key_hint, line, spread
 from graphdbg.tui.verdicts import badge
 
 if TYPE_CHECKING:
@@ -26,7 +26,10 @@ def header(app: Debugger, width: int) -> Text:
     growing = "+" * ("record" in app.jobs)
     place = line("  step ", (f"{view.step}", "strong"), f" of {len(trace)}{growing}")
     formula = ""
-    if view.step:
+    if view.at_miss and view.miss:
+        place = joined([place, line(("? missed ", "missed"), (view.miss.rule, "key"))])
+        formula = f"  {view.miss.formula}"
+    elif view.step:
         rule = trace.rules[trace.step(view.step).rule]
         place = joined([place, (rule.name, "key"), badge(debuggee.results.get(view.step))])
         formula = f"  {rule.formula}"
@@ -60,7 +63,14 @@ def _hints(app: Debugger) -> list[tuple[str, str]]:
     view = app.view
     if view.whole:
         opening = [("enter", "open"), ("/", "search"), ("g", "steps"), ("backspace", "close")]
-        return [*opening, ("h", "history"), ("n", "next"), ("p", "back"), ("+", "zoom in"), ("-", "out")]
+        return [
+            *opening,
+            ("h", "history"),
+            ("n", "next"),
+            ("p", "back"),
+            ("+", "zoom in"),
+            ("-", "out"),
+        ]
     cramped = app.main.lists.display and app.stage.pictures[0].width > app.main.after.size.width
     wanted = {
         ("n", "next"): not view.at_miss,
@@ -111,7 +121,7 @@ def _outcome(app: Debugger) -> Text:
     return line(("✓ all good", "good"))
 
 
-def opening_note(app: Debugger) -> Text:
+def opening_note(app: Debugger) -> list[Text]:
     """What the After pane says at step 0."""
     steps = len(app.debuggee.trace)
     if steps:
@@ -120,4 +130,4 @@ def opening_note(app: Debugger) -> Text:
     else:
         working = "record" in app.jobs or not app.has_started
         lines = [line("Working…" if working else "There are no steps."), Text()]
-    return Text("\n").join([*lines, key_hint("g", "whole graph")])
+    return [*lines, key_hint("g", "whole graph")]

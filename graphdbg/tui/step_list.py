@@ -18,7 +18,8 @@ class StepList(Rows):
     def update(self, debuggee: Debuggee, view: View) -> None:
         self._debuggee, self._view = debuggee, view
         self.entries = debuggee.runs.rows(view, {view.step, *debuggee.bad})
-        self.show(len(self.entries), self._text, self.entries.index(view.step))
+        current = None if view.at_miss else self.entries.index(view.step)
+        self.show(len(self.entries), self._text, current)
 
     def step_beside(self, rows: int) -> int:
         """The step so many rows from the current one. Headings of open runs are passed over."""
@@ -32,7 +33,7 @@ class StepList(Rows):
             return self._heading(entry, width)
         debuggee, view = self._debuggee, self._view
         mark: Part = " "
-        if entry == view.step:
+        if entry == view.step and not view.at_miss:
             mark = "▶", "accent"
         elif entry == view.since:
             mark = "=", "accent"

@@ -26,7 +26,8 @@ _MEANINGS = {Verdict.SAME: "bit for bit, on every probe", Verdict.CLOSE: "roundi
 
 def describe_tensors(app: Debugger) -> list[Text]:
     view, debuggee = app.view, app.debuggee
-    lines = _verdicts(app)
+    is_about_node = view.at_miss or (app.stage.selected and (view.whole or view.span[1] == 0))
+    lines = [] if is_about_node else _verdicts(app)
     pairs = pairs_in_view(app)
     if view.bodies:
         return [*lines, line(("Values inside a body are not kept.", "dim"))]
@@ -50,7 +51,9 @@ def pairs_in_view(app: Debugger) -> list[Pair]:
     view, debuggee = app.view, app.debuggee
     since, step = view.span
     pairs: list[Pair] = []
-    if step and step == since + 1:
+    if view.at_miss:
+        pairs += [_alone(app, value) for value in (app.node.outputs[:1] if app.node else ())]
+    elif step and step == since + 1:
         pairs += replaced_pairs(debuggee.trace.step(step).change)
     elif step:
         before, after = (debuggee.cursor.seek(index).named_outputs for index in (since, step))
@@ -58,13 +61,13 @@ def pairs_in_view(app: Debugger) -> list[Pair]:
     if (result := debuggee.results.get(step)) and result.pair in pairs:
         pairs.sort(key=lambda pair: pair != result.pair)
     box = app.stage.selected
-    if box is None or not box.values:
-        return pairs
-    return [
-        next((pair for pair in pairs if value in pair), None) or _alone(app, value)
-        for value in box.values
-        if value.name
-    ]
+    if box is not None and box.values:
+        pairs = [
+            next((pair for pair in pairs if value in pair), None) or _alone(app, value)
+            for value in box.values
+            if value.name
+        ]
+    return [pair for pair in pairs if any(pair)]
 
 
 def _alone(app: Debugger, value: Value) -> Pair:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -33,10 +34,16 @@ def describe_why_not(app: Debugger) -> list[Text]:
         count = 1 if index is None else debuggee.miss_groups[index].size
         keys = [key_hint("W", "the step that broke it")] * (miss.broken_by is not None)
         keys += [key_hint("←→", "other sites")] * (count > 1)
+        if not app.view.tall_panel:
+            # The picture shows what these would say, and the hint has to fit in a few lines.
+            keys += [key_hint("z", "the pattern")] * bool(miss.parts)
+            miss = replace(miss, parts=(), formula="", blocker_names=())
         heading, *rest = describe(miss, app.look, count)
         return [joined([heading, *keys]), *rest]
     if explanation is None:
-        return [line(("Misses come after checking." if app.jobs else "Misses are unknown.", "dim"))]
+        return [
+            line(("Working…", "dim")) if app.jobs else key_hint("w", "looks for missed fusions")
+        ]
     count = len(explanation.misses)
     found = (
         line(counted(count, "fusion"), " missed")

@@ -12,13 +12,12 @@ from graphdbg.progress import Progress
 from graphdbg.text import counted
 from graphdbg.trace.breakpoints import find_step
 from graphdbg.tui.commands import missing
-from graphdbg.tui.state import Tab
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.place import same_place
+from graphdbg.tui.state import Tab
 
 if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
-    from graphdbg.why import Explanation
 
 
 def start(app: Debugger) -> None:
@@ -46,27 +45,20 @@ def check(app: Debugger) -> None:
 
     def done(report: Report) -> None:
         debuggee.report = report
-        explain(app)
+        go_on()
 
     def failed(error: Exception) -> None:
         app.complain(error)
-        explain(app)
+        go_on()
+
+    def go_on() -> None:
+        # Between two files nobody tried to fuse, so misses are looked for only on request.
+        if debuggee.session.source.is_rewritten or app.view.tab is Tab.WHY_NOT:
+            missing.look_for(app)
+        catch_up(app)
 
     work = partial(debuggee.session.check, on_result=debuggee.add_result)
     app.jobs.start("check", work, done, failed)
-    catch_up(app)
-
-
-def explain(app: Debugger) -> None:
-    debuggee = app.debuggee
-
-    def done(explanation: Explanation) -> None:
-        debuggee.explanation = explanation
-        if app.view.tab is Tab.WHY_NOT and app.view.miss is None:
-            app.obey(partial(missing.next_miss, app))
-        app.redraw()
-
-    app.jobs.start("why", lambda progress: debuggee.session.why(progress=progress), done)
     catch_up(app)
 
 

@@ -28,7 +28,7 @@ async def use_at_random(user, seed, actions):
             await user.press(chance.choice(["down", "right", "pagedown", "escape"]))
 
 
-@pytest.mark.parametrize(("seed", "model"), enumerate(["llama", "resnet", "apply_rope"]))
+@pytest.mark.parametrize(("seed", "model"), [(0, "llama"), (1, "resnet"), (2, "apply_rope")])
 @driven
 async def test_random_use_meets_no_error(seed, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

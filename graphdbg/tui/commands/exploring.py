@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual.geometry import Offset
 
@@ -14,6 +14,7 @@ from graphdbg.draw import (
     Direction,
     Folding,
     Group,
+    Mark,
     Outline,
     Summary,
     bodies,
@@ -121,20 +122,22 @@ def zoom(app: Debugger, by: int) -> None:
 
 
 def toggle_whole(app: Debugger) -> None:
-    view, box = app.view, app.stage.selected
+    view = app.view
     if view.whole:
         tab = Tab.WHY_NOT if view.at_miss else Tab.TENSORS
         go(app, view.step, whole=False, focus=Area.STEPS, at_miss=view.at_miss, tab=tab)
         return
+    node = app.node if app.stage.selected or view.at_miss else None
+    if node:
+        app.show(selected=node, folding=app.outline.reveal(view.folding, node))
     app.show(whole=True, focus=Area.AFTER, tab=Tab.NODE)
-    if box and isinstance(box.key, Node):
-        app.show(folding=app.outline.reveal(view.folding, box.key))
 
 
 def refold(app: Debugger, option: str) -> None:
     """Switch one of Folding's options, which only the whole graph shows."""
     view = app.view
-    folding = replace(view.folding, **{option: not getattr(view.folding, option)})
+    switched: dict[str, Any] = {option: not getattr(view.folding, option)}
+    folding = replace(view.folding, **switched)
     app.show(folding=folding, whole=True, focus=Area.AFTER)
 
 
@@ -149,8 +152,8 @@ def enter(app: Debugger) -> None:
         _open_group(app, box.key, box)
     elif isinstance(box.key, Summary):
         app.show(whole=True, focus=Area.AFTER, selected=next(iter(box.nodes), None))
-    elif isinstance(box.key, Node):
-        _enter_node(app, box.key)
+    elif node := app.node:
+        _enter_node(app, node)
 
 
 def _open_group(app: Debugger, group: Group, box: Box) -> None:
@@ -159,7 +162,11 @@ def _open_group(app: Debugger, group: Group, box: Box) -> None:
 
     def interest(node: Node) -> tuple[bool, int, tuple[int, int]]:
         mark = overlay.marks.get(node)
-        return node is not overlay.selected, marks.index(mark) if mark else len(marks), file_order(node)
+        return (
+            node is not overlay.selected,
+            marks.index(mark) if mark else len(marks),
+            file_order(node),
+        )
 
     app.show(folding=app.view.folding.opened(group), selected=min(box.nodes, key=interest))
 

@@ -16,9 +16,22 @@ if TYPE_CHECKING:
 
 
 def show(app: Debugger, miss: Miss, focus: Area = Area.MISSES) -> None:
-    last = len(app.debuggee.trace)
+    step = 0 if app.debuggee.respelling else len(app.debuggee.trace)
     changes = {"whole": False, "since": None, "selected": None, "tab": Tab.WHY_NOT}
-    go(app, last, miss=miss, at_miss=True, focus=focus, **changes)
+    go(app, step, miss=miss, at_miss=True, focus=focus, **changes)
+
+
+def look_for(app: Debugger) -> None:
+    """Start the search for misses. If the user is waiting for them by then, show the first."""
+    debuggee = app.debuggee
+
+    def done(explanation: Explanation) -> None:
+        debuggee.explanation = explanation
+        if app.view.tab is Tab.WHY_NOT and app.view.miss is None:
+            app.obey(partial(next_miss, app))
+        app.redraw()
+
+    app.jobs.start("why", lambda progress: debuggee.session.why(progress=progress), done)
 
 
 def next_miss(app: Debugger) -> None:
@@ -30,7 +43,11 @@ def next_miss(app: Debugger) -> None:
         here = app.debuggee.group_of(view.miss)
         show(app, groups[0 if here is None else (here + 1) % len(groups)].first)
     else:
+        is_coming = any(job in app.jobs for job in ("record", "check", "why"))
+        if app.debuggee.explanation is None and app.has_started and not is_coming:
+            look_for(app)
         app.show(tab=Tab.WHY_NOT, miss=None, at_miss=False)
+        app.redraw()
 
 
 def move(app: Debugger, columns: int, rows: int) -> None:
@@ -61,6 +78,8 @@ def ask_here(app: Debugger) -> None:
     node, session = app.node, app.debuggee.session
     if node is None or app.view.bodies:
         raise GraphdbgError("Select a node of the model first.")
+    if session.source.tool:
+        raise GraphdbgError(f"Only experiments tell why {session.source.tool} misses: press w.")
     if "record" in app.jobs:
         raise GraphdbgError("The steps are not all there yet.")
 

@@ -105,9 +105,17 @@ def _export(app: Debugger, name: str) -> None:
         if kind == "picture":
             from graphdbg.export import export_picture
 
-            shown = {"radius": view.radius, "since": view.since, "folding": view.folding}
-            whole = view.whole or view.span[1] == 0
-            export_picture(session.trace, path, view.step, whole=whole, theme=theme, **shown)
+            since, step = view.span
+            export_picture(
+                session.trace,
+                path,
+                view.step if view.whole else step,
+                whole=view.whole or step == 0,
+                theme=theme,
+                radius=view.radius,
+                since=None if view.since is None or view.whole else since,
+                folding=view.folding,
+            )
         else:
             step = None if kind == "trace" else view.step
             session.export(path, step, theme=theme, progress=progress)
