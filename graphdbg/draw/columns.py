@@ -151,13 +151,13 @@ class _Sweep:
         for pane, nets in vertex.inputs.items():
             lanes = self.open[pane]
             free = [
-                (net[0].depth, -position, net)
+                (net[0].depth, net[0].rise, -position, net)
                 for position, net in enumerate(nets)
                 if net and (net not in lanes or lanes[net].column.age > column.age)
             ]
             if not free:
                 continue
-            _, position, main = max(free)
+            *_, position, main = max(free)
             self._open(main, pane, column, vertex)
             # Each new column goes right beside this one, so the outermost operands come first.
             for net in nets[:-position]:

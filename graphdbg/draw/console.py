@@ -44,21 +44,21 @@ def _side_by_side(scene: StepScene, look: Look) -> Iterator[Line]:
 
 
 def _heading(title: str, width: int, look: Look) -> Line:
-    rule = Segment(look.text(" " + "━" * (width - len(title) - 1)), look.style("border"))
+    rule = Segment(look.text(" " + "═" * (width - len(title) - 1)), look.style("border"))
     return [Segment(title, look.style("accent") + Style(bold=True)), rule]
 
 
-def trimmed(line: Line) -> Line:
+def _trimmed(line: Line) -> Line:
     """`line` without the blanks at its end."""
-    end = len(line)
-    while end and not line[end - 1].text.strip():
-        end -= 1
-    return line[:end]
+    line = list(line)
+    while line and not line[-1].text.strip():
+        line.pop()
+    return [*line[:-1], *(Segment(last.text.rstrip(), last.style) for last in line[-1:])]
 
 
 def print_lines(console: Console, lines: Iterable[Line]) -> None:
     """Prints lines whole, however wide: a wrapped or cropped picture would mislead."""
-    segments = [segment for line in lines for segment in (*trimmed(line), Segment.line())]
+    segments = [segment for line in lines for segment in (*_trimmed(line), Segment.line())]
     with console.capture() as capture:
         console.print(Segments(segments), crop=False)
     # Rich would end the program on a closed pipe; that is the caller's to handle.

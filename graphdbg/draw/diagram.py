@@ -90,6 +90,11 @@ class Card:
     members: tuple[Key, ...] = ()
 
     @property
+    def wires(self) -> list[Wire]:
+        """Those that start here."""
+        return [(self.key, outlet) for outlet in range(self.outlets)]
+
+    @property
     def role(self) -> str:
         """The theme's role for its border."""
         return "group" if isinstance(self.key, Group) else self.status.role

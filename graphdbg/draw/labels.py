@@ -15,9 +15,9 @@ _COMMUTATIVE = frozenset(
 _MOST_LISTED = 6
 _TO_THE_END = 2**31 - 1
 # Stands for an operand that arrives by wire.
-_WIRED = "·"
+_WIRED = "_"
 
-# For each operand: its fact if it is written into the label, else a fact without its elements.
+# For each operand, its fact if it is written into the label.
 _Operands = tuple[Fact | None, ...]
 
 

@@ -21,19 +21,20 @@ class Vertex:
     """A box that is to be placed. `cards` and `inputs` are by pane.
 
     `left` and `right` count its cells on either side of its axis; `reach` includes its note.
-    `depth` is the longest path down to it, and `axis_outlet` the outlet that lies on its axis.
+    `depth` is the longest path down to it and `rise` the longest up to it, through either pane.
+    `axis_outlet` is the outlet that lies on its axis.
     """
 
     __slots__ = (
         "axis_outlet", "cards", "depth", "inputs", "layer", "left", "reach", "readers", "right",
-        "waiting", "x",
+        "rise", "waiting", "x",
     )  # fmt: skip
 
     def __init__(self) -> None:
         self.cards: dict[int, Card] = {}
         self.inputs: dict[int, list[Net | None]] = {}
         self.readers: list[Vertex] = []
-        self.waiting = self.depth = self.layer = self.axis_outlet = 0
+        self.waiting = self.depth = self.rise = self.layer = self.axis_outlet = 0
         self.left = self.right = self.reach = self.x = 0
 
     def measure(self, detail: Detail) -> None:
@@ -67,6 +68,7 @@ def layers_of(panes: Sequence[Diagram], detail: Detail, room: int | None) -> lis
     filled: Counter[tuple[int, int]] = Counter()
     for vertex in reversed(ordered):
         vertex.measure(detail)
+        vertex.rise = max([reader.rise + 1 for reader in vertex.readers], default=0)
         # As late as possible: side branches then stand right above what reads them.
         layer = min([r.layer for r in vertex.readers]) - 1 if vertex.readers else vertex.depth
         if room is not None:

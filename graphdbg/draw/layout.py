@@ -44,18 +44,20 @@ def _attempts(
     if detail is None:
         yield _lay_out(panes, Detail.FULL, width, None)
     level = Detail.COMPACT if detail is None else detail
-    yield _lay_out(panes, level, width, None)
-    yield _lay_out(panes, level, width, width)
-    yield _lay_out(panes, level, width, width // 2)
+    wordings = [panes]
     if detail is None:
-        terse = [{key: _terse(card) for key, card in diagram.items()} for diagram in panes]
-        yield _lay_out(terse, level, width, None)
-        yield _lay_out(terse, level, width, width)
+        # An operator that is changed in both panes may differ in nothing but its arguments.
+        touched = [{card.title for card in pane.values() if card.status.sign} for pane in panes]
+        swapped = set.intersection(*touched)
+        wordings.append([{k: _terse(card, swapped) for k, card in p.items()} for p in panes])
+    for wording in wordings:
+        for room in None, width, width // 2:
+            yield _lay_out(wording, level, width, room)
 
 
-def _terse(card: Card) -> Card:
+def _terse(card: Card, swapped: set[str]) -> Card:
     """With little but its title, unless the step is about the rest."""
-    if card.status is Status.CHANGED:
+    if card.status.sign and card.title in swapped:
         return card
     constant = _LEADING_CONSTANT.match(card.arguments)
     keeps = card.status is not Status.CONTEXT and not isinstance(card.key, Group)

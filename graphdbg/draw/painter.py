@@ -5,6 +5,8 @@ Wires that only cross are drawn `─│─`, the vertical one unbroken. Any join
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
 from itertools import pairwise
 
 from rich.cells import cell_len
@@ -14,7 +16,7 @@ from rich.style import Style
 from graphdbg.draw import glyphs
 from graphdbg.draw.cells import caption, spread
 from graphdbg.draw.diagram import Detail, Group, Status, Summary, Wire
-from graphdbg.draw.geometry import Box, Track
+from graphdbg.draw.geometry import Box, Drop, Track
 from graphdbg.draw.look import Look
 from graphdbg.draw.overlay import Mark, Overlay
 from graphdbg.draw.sheet import Sheet
@@ -27,12 +29,15 @@ _MARK_ORDER = list(Mark)
 
 
 class _Row:
-    """The cells from `start` on. What is put outside them is dropped."""
+    """The cells from `start` on. What is put outside them is dropped.
 
-    def __init__(self, start: int, width: int) -> None:
+    Blanks have the `plain` style of wires, so that a row of lanes is one segment.
+    """
+
+    def __init__(self, start: int, width: int, plain: Style) -> None:
         self.start, self.width = start, width
         self.cells = [" "] * width
-        self.styles: list[Style | None] = [None] * width
+        self.styles = [plain] * width
         self.cuts = {0, width}
 
     def put(self, x: int, cells: str | list[str], style: Style) -> None:
@@ -47,11 +52,14 @@ class _Row:
             self.styles[low:high] = [style] * (high - low)
             self.cuts.update((low, high))
 
-    def put_cell(self, x: int, cell: str, style: Style) -> None:
-        x -= self.start
-        if 0 <= x < self.width:
-            self.cells[x], self.styles[x] = cell, style
-            self.cuts.update((x, x + 1))
+    def put_drops(self, drops: list[Drop], style_of: Mapping[Wire, Style]) -> None:
+        cells, styles = self.cells, self.styles
+        for wire, x, _, _ in drops:
+            if 0 <= (x := x - self.start) < self.width:
+                cells[x] = "│"
+                if styles[x] is not (style := style_of[wire]):
+                    styles[x] = style
+                    self.cuts.update((x, x + 1))
 
     def segments(self, look: Look) -> list[Segment]:
         cells = self.cells
@@ -63,7 +71,8 @@ class _Row:
         styles = self.styles
         inner = [x for x in sorted(self.cuts)[1:-1] if styles[x] is not styles[x - 1]]
         runs = pairwise([0, *inner, self.width]) if self.width else ()
-        return [Segment(look.text("".join(cells[low:high])), styles[low]) for low, high in runs]
+        segments = [Segment("".join(cells[low:high]), styles[low]) for low, high in runs]
+        return [s._replace(text=look.text(s.text)) for s in segments] if look.ascii else segments
 
 
 class Painter:
@@ -80,19 +89,18 @@ class Painter:
         for key, level in overlay.heat.items():
             if box := sheet.box_of(key):
                 self.heat[box] = min(1.0, max(self.heat.get(box, 0.0), level))
-        self._wire_styles: dict[Wire, Style] = {}
+        self._wire_styles = self._style_wires()
 
     def line(self, y: int, x: int, width: int) -> list[Segment]:
-        row = _Row(x, max(width, 0))
+        row = _Row(x, max(width, 0), self.look.style("edge"))
         for track in self.sheet.tracks_on(y):
             self._track(row, track)
-        for drop in self.sheet.drops_on(y):
-            row.put_cell(drop.x, "│", self._wire_style(drop.wire))
+        row.put_drops(self.sheet.drops_on(y), self._wire_styles)
         for box in self.sheet.boxes_on(y):
             self._box(row, box, y)
         return row.segments(self.look)
 
-    def border_style(self, box: Box) -> Style:
+    def _border_style(self, box: Box) -> Style:
         if mark := self.marks.get(box):
             return self.look.style(mark.role)
         if box in self.heat:
@@ -101,18 +109,18 @@ class Painter:
             return self.look.style("accent")
         return self.look.style(box.card.role)
 
-    def _wire_style(self, wire: Wire) -> Style:
-        style = self._wire_styles.get(wire)
-        if style is None:
-            source, selected = self.sheet.boxes[wire[0]], self.selected
-            if selected and (source is selected or wire in selected.card.inputs):
-                style = self.look.style("accent") + _BOLD
-            elif self.overlay.axes and any(value in self.overlay.axes for value in source.values):
-                style = self.look.style("axis")
-            else:
-                style = self.look.style(self.sheet.wire_roles.get(wire, "edge"))
-            self._wire_styles[wire] = style
-        return style
+    def _style_wires(self) -> dict[Wire, Style]:
+        look, axes = self.look, self.overlay.axes
+        styles: dict[Wire, Style] = defaultdict(lambda: look.style("edge"))
+        for wire, role in self.sheet.wire_roles.items():
+            styles[wire] = look.style(role)
+        for box in self.sheet.boxes.values() if axes else ():
+            if any(value in axes for value in box.values):
+                styles.update(dict.fromkeys(box.card.wires, look.style("axis")))
+        if self.selected:
+            wires = [*filter(None, self.selected.card.inputs), *self.selected.card.wires]
+            styles.update(dict.fromkeys(wires, look.style("accent") + _BOLD))
+        return styles
 
     def _track(self, row: _Row, track: Track) -> None:
         targets = set(track.targets)
@@ -121,7 +129,7 @@ class Painter:
         cells = ["─"] * (right - left + 1)
         for x in joints:
             cells[x - left] = glyphs.JOINTS[x == track.source, x in targets, x > left, x < right]
-        row.put(left, cells, self._wire_style(track.wire))
+        row.put(left, cells, self._wire_styles[track.wire])
 
     def _frame(self, box: Box) -> glyphs.Frame:
         if box is self.selected:
@@ -150,10 +158,10 @@ class Painter:
         cells = [frame.top_left, *frame.across * (box.width - 2), frame.top_right]
         for wire, x in zip(box.card.inputs, box.inlets, strict=True):
             cells[x - box.x] = frame.inlet if wire else glyphs.LOOSE_END
-        row.put(box.x, cells, self.border_style(box))
+        row.put(box.x, cells, self._border_style(box))
         for position in box.card.rewired:
             if wire := box.card.inputs[position]:
-                row.put(box.inlets[position], glyphs.REWIRED, self._wire_style(wire))
+                row.put(box.inlets[position], glyphs.REWIRED, self._wire_styles[wire])
         self._badges(row, box, box.x, box.x + box.width - 1)
 
     def _bottom(self, row: _Row, box: Box) -> None:
@@ -162,7 +170,7 @@ class Painter:
         for outlet, x in enumerate(box.outlets):
             drawn = (box.key, outlet) in self.sheet.wires
             cells[x - box.x] = frame.outlet if drawn else glyphs.LOOSE_END
-        row.put(box.x, cells, self.border_style(box))
+        row.put(box.x, cells, self._border_style(box))
 
     def _badges(self, row: _Row, box: Box, mark_x: int, heat_x: int) -> None:
         if mark := self.marks.get(box):
@@ -171,7 +179,7 @@ class Painter:
             row.put(heat_x, _HEAT_BARS[round(level * (len(_HEAT_BARS) - 1))], self.look.heat(level))
 
     def _label(self, row: _Row, box: Box, sides: str) -> None:
-        look, status, border = self.look, box.card.status, self.border_style(box)
+        look, status, border = self.look, box.card.status, self._border_style(box)
         text = caption(box.card, self.sheet.detail)
         group = isinstance(box.key, Group)
         if status is Status.CONTEXT and box is not self.selected and box not in self.marks:

@@ -17,7 +17,7 @@ def test_panes_stand_side_by_side_where_they_fit(show):
     wide, narrow = show("silu").splitlines(), show("silu", columns=30).splitlines()
     assert any("Before" in line and "After" in line for line in wide)
     assert any("− Mul" in line and "+ Silu" in line for line in wide)
-    assert [line.split()[0] for line in narrow if "━" in line] == ["Before", "After"]
+    assert [line.split()[0] for line in narrow if "═" in line] == ["Before", "After"]
 
 
 def test_the_whole_graph(show):

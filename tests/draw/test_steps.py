@@ -115,6 +115,23 @@ def test_a_step_that_changes_nothing_has_empty_panes():
     assert len(before.minimap(4, 4, (0, 0, 9, 9), LOOK)) == 4
 
 
+def test_a_wire_runs_straight_through_the_place_of_a_dropped_node():
+    x, y = relu(value("x", "f32", [8])), sigmoid(value("y", "f32", [8]))
+    graph = build(x / (y + 1e-8))
+    kept = {node.op.type: node.output for node in graph.nodes}
+    _, after = scene_of(graph, replace(graph, {kept["Div"]: kept["Relu"] / kept["Sigmoid"]}))
+    assert after.boxes[kept["Sigmoid"].producer].outlets[0] in after.focus.inlets
+
+
+def test_a_changed_attribute_shows_however_narrow_the_pane():
+    x = value("x", "f32", [8, 8])
+    graph = build(op.Softmax(x, axis=0))
+    patch = replace(graph, {graph.outputs[0]: op.Softmax(x, axis=1)})
+    before, after = scene_of(graph, patch, width=15)
+    assert "axis 0" in before.text(LOOK)
+    assert "axis 1" in after.text(LOOK)
+
+
 def test_swapped_operands_show():
     x, y = value("x", "f32", [8]), value("y", "f32", [8])
     graph = build(x - y)
