@@ -29,7 +29,7 @@ class Answers:
         reason = "; ".join(finding.reason for finding in found)
         if site.left_out:
             left_out = listed(node.op.type for node in reversed(site.left_out))
-            reason += f", so only a part fuses, without the {left_out}"
+            reason += f", so a smaller fusion fires, which leaves out the {left_out}"
         twins = filter(None, (twin_of(site, run) for run in site.runs))
         culprits = list(dict.fromkeys([*site.culprits, *twins]))
         if found[0].cause is Cause.TAKEN and site.broken_by:

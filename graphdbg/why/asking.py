@@ -55,47 +55,55 @@ def what_became_of(fates: Fates, node: Node, rule: Rule | None) -> Iterator[str]
         heir = fates.lineage.counterpart(heir, step.index) if step.change.added else None
 
 
-class NodeQuestion:
-    """Asked of the last graph that has the node."""
+def refusals_at(fates: Fates, node: Node, rules: Iterable[Rule]) -> Iterator[Site]:
+    """For each rule whose pattern is all there, the guard that keeps it from firing."""
+    trials = _trials_near(fates, node, fates.end)
+    for rule in rules:
+        if not trials.firing_site(rule, node):
+            sites = (site for site in trials.sites(rule, node, _EXACT) if not site.flaws)
+            if site := next(filter(trials.is_miss, sites), None):
+                yield site
 
-    def __init__(self, fates: Fates, node: Node) -> None:
-        self._node = node
-        graph = fates.trace.graph_at(fates.lineage.nearest_step(node, fates.end))
-        self._trials = Trials(Context(graph))
 
-    def refusals(self, rules: Iterable[Rule]) -> Iterator[Site]:
-        """For each rule whose pattern is all there, the guard that keeps it from firing."""
-        trials = self._trials
-        for rule in rules:
-            if not trials.firing_site(rule, self._node):
-                sites = (site for site in trials.sites(rule, self._node, _EXACT) if not site.flaws)
-                if site := next((site for site in sites if trials.is_miss(site)), None):
-                    yield site
+def nearest_site(fates: Fates, node: Node, rule: Rule, turn: int) -> Site:
+    """The best way to lay `rule` over the node, however poor: at the end, or at the rule's turn."""
+    steps = dict.fromkeys([fates.end, turn])
+    return min((_nearest(_trials_near(fates, node, i), node, rule) for i in steps), key=_distance)
 
-    def nearest(self, rule: Rule) -> Site:
-        """The best way to lay `rule` over the node, however poor."""
-        node, trials = self._node, self._trials
-        below = _nodes_below(trials.graph, node, rule.depth) if rule.pattern else []
-        for root in (node, *below):
-            if (whole := trials.firing_site(rule, root)) and node in whole.matched:
-                return whole
-        sites = [site for allowance in _WIDENING for site in trials.sites(rule, node, allowance)]
-        for root in below:
-            around = trials.sites(rule, root, NEAR)
-            sites += [s for s in around if node in s.wiring and s.evidence >= s.doubt]
-        if not sites:
-            kinds = listed(sorted(operator(kind) for kind in rule.kinds or () if kind), "or")
-            site = Site.of(rule, node, EMPTY, trials.graph)
-            site.refusal = Refusal(node, f"is {node.op.type}, and the rule looks at {kinds} only")
-            return site
-        sites.sort(key=lambda site: (site.doubt - 2 * site.evidence, site.rank))
-        # A match that a guard calls no site at all is the answer only if nothing else comes near.
-        near = (site for site in sites if site.doubt <= min(site.evidence, NEAR.doubt))
-        best = next((site for site in near if trials.is_miss(site)), None)
-        if best is None:
-            best = min(sites, key=lambda site: bool(site.flaws))
-            trials.is_miss(best)
+
+def _trials_near(fates: Fates, node: Node, index: int) -> Trials:
+    return Trials(Context(fates.trace.graph_at(fates.lineage.nearest_step(node, index))))
+
+
+def _nearest(trials: Trials, node: Node, rule: Rule) -> Site:
+    below = _nodes_below(trials.graph, node, rule.depth) if rule.pattern else []
+    for root in (node, *below):
+        if (whole := trials.firing_site(rule, root)) and node in whole.matched:
+            return whole
+    sites = [site for allowance in _WIDENING for site in trials.sites(rule, node, allowance)]
+    for root in below:
+        around = trials.sites(rule, root, NEAR)
+        sites += [site for site in around if node in site.wiring and site.evidence >= site.doubt]
+    if not sites:
+        kinds = listed(sorted(operator(kind) for kind in rule.kinds or () if kind), "or")
+        site = Site.of(rule, node, EMPTY, trials.graph)
+        site.refusal = Refusal(node, f"is {node.op.type}, and the rule looks at {kinds} only")
+        return site
+    sites.sort(key=_distance)
+    # A match that a guard calls no site at all is the answer only if nothing else comes near.
+    near = (site for site in sites if site.doubt <= min(site.evidence, NEAR.doubt))
+    if best := next(filter(trials.is_miss, near), None):
         return best
+    best = min((site for site in sites if not site.flaws), key=lambda s: s.rank, default=sites[0])
+    trials.is_miss(best)
+    return best
+
+
+def _distance(site: Site) -> tuple[int, ...]:
+    """Of two operands, the later one is the likelier to stand for a part of the pattern."""
+    gaps = (flaw.mismatch.value for flaw in site.flaws if flaw.is_gap and flaw.mismatch)
+    lateness = sum(value.producer.order + 1 for value in gaps if value.producer)
+    return site.doubt - 2 * site.evidence, *site.rank, -lateness
 
 
 def _nodes_below(graph: Graph, node: Node, depth: int) -> list[Node]:

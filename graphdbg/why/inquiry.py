@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from graphdbg.graph import Node
+from graphdbg.graph import Graph, Node
 from graphdbg.progress import Progress, silent
 from graphdbg.rewrite import Rule, RuleSet
 from graphdbg.rules import RULES
 from graphdbg.trace import Stop, Trace
 from graphdbg.why.answers import Answers
-from graphdbg.why.asking import NodeQuestion, node_called, what_became_of
+from graphdbg.why.asking import nearest_site, node_called, refusals_at, what_became_of
 from graphdbg.why.breakage import note_breaking_steps, once_whole
 from graphdbg.why.fates import Fates
 from graphdbg.why.misses import Explanation, Miss, Tally
 from graphdbg.why.phrases import listed
 from graphdbg.why.roster import Roster
-from graphdbg.why.search import Search
+from graphdbg.why.search import Search, first_turns
 from graphdbg.why.selection import select
 from graphdbg.why.sequel import Sequel
 from graphdbg.why.sites import Site, is_part_of
@@ -39,7 +39,8 @@ def explain(
     roster = Roster(rule_sets)
     asked = None if rule is None else roster.named(rule)
     place = node_called(trace, node) if isinstance(node, str) else node
-    return _Inquiry(trace, roster, asked, progress).explanation(place)
+    inquiry = _Inquiry(trace, roster, asked, progress)
+    return inquiry.about_node(place) if place else inquiry.about_graph()
 
 
 class _Inquiry:
@@ -52,22 +53,27 @@ class _Inquiry:
         self._answers = Answers(self._fates, self._sequel.fates, roster)
         self._rules = roster.with_parts(asked) if asked else roster.fusions()
 
-    def explanation(self, node: Node | None) -> Explanation:
+    def about_graph(self) -> Explanation:
         sites = select(self._sites())
-        unselected = dict.fromkeys(s for s in sites if not node and not self._is_of_interest(s))
-        answered = [(s, self._answers.miss(s)) for s in sites if s not in unselected]
-        census = self._census([miss for _, miss in answered])
-        misses = [m for site, miss in answered for m in self._narrowed(site, miss, node)]
+        answered = [(s, self._answers.miss(s)) for s in sites if self._is_of_interest(s)]
+        misses = [m for site, miss in answered for m in self._narrowed(site, miss, None)]
         notes = []
-        if node:
-            notes = list(what_became_of(self._fates, node, self._asked))
-            misses = misses or self._far_misses(node)
-            if not misses and not notes:
-                notes = [f"no rule comes near {node.stem}: name one with --rule to see how far off"]
-        elif unselected and not self._asked:
-            names = listed(dict.fromkeys(site.rule.name for site in unselected))
-            notes = [f"not selected, and would fire: {names}"]
+        others = dict.fromkeys(s.rule.name for s in sites if not self._is_of_interest(s))
+        if others and not self._asked:
+            notes.append(f"not selected, and would fire: {listed(others)}")
+        if closed := _with_bodies(self._fates.trace.last):
+            notes.append(f"rules do not look inside the bodies of {listed(closed)}")
+        census = self._census([miss for _, miss in answered])
         return Explanation(tuple(misses), census, tuple(notes))
+
+    def about_node(self, node: Node) -> Explanation:
+        answered = ((site, self._answers.miss(site)) for site in select(self._sites()))
+        misses = [m for site, miss in answered for m in self._narrowed(site, miss, node)]
+        misses = misses or self._far_misses(node)
+        notes = tuple(what_became_of(self._fates, node, self._asked))
+        if not misses and not notes:
+            notes = (f"no rule comes near {node.stem}: name one with --rule to see how far off",)
+        return Explanation(tuple(misses), (), notes)
 
     def _sites(self) -> list[Site]:
         """Where these rules did not run to their end, the sequel is where they had their turn."""
@@ -112,11 +118,13 @@ class _Inquiry:
         fates, rule = self._fates, self._asked
         if rule and fates.firing(rule, node):
             return []
-        question = NodeQuestion(fates, node)
         if rule:
-            sites = [question.nearest(rule)]
+            turn = first_turns(fates, self._roster.selected).get(rule, fates.end)
+            sites = [nearest_site(fates, node, rule, min(turn, fates.end))]
+        elif fates.survives(node):
+            sites = list(refusals_at(fates, node, self._roster.selected))
         else:
-            sites = list(question.refusals(self._roster.selected)) if fates.survives(node) else []
+            return []
         self._note_breaking_steps([s for s in sites if not (s.is_whole and fates.survives(node))])
         return [self._answers.miss(site) for site in sites]
 
@@ -131,3 +139,9 @@ def _with_followers(misses: Iterable[Miss]) -> Iterator[Miss]:
     for miss in misses:
         yield miss
         yield from _with_followers(miss.followers)
+
+
+def _with_bodies(graph: Graph) -> list[str]:
+    """The kinds of control flow and of local functions that the graph has."""
+    ops = {node.op for node in graph.nodes}
+    return sorted({op.type for op in ops if op.has_bodies or (op.function and not op.is_fused)})

@@ -8,7 +8,8 @@ rearranged what it left behind.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 from graphdbg.graph import Node
@@ -51,15 +52,15 @@ class Search:
         visits += [(last, rule) for rule in rules]
         found: list[Site] = []
         for done, (index, rule) in enumerate(visits):
-            progress("looking for near misses", done, len(visits))
+            tick = partial(progress, "looking for near misses", done, len(visits))
             graph = self._cursor.seek(index)
             self._surroundings = self._surroundings or surroundings(graph, self._fates, _REACH)
-            sites = list(self._scan(Trials(self._context, self._awaited), rule))
+            sites = list(self._scan(Trials(self._context, self._awaited), rule, tick))
             self._awaited |= dict.fromkeys((site.root for site in sites), parts_made_by(rule))
             found[:0] = sites
         return found
 
-    def _scan(self, trials: Trials, rule: Rule) -> Iterator[Site]:
+    def _scan(self, trials: Trials, rule: Rule, tick: Callable[[], None]) -> Iterator[Site]:
         kinds = rule.kinds
         if rule.pattern and kinds and not kinds.isdisjoint(ARITHMETIC):
             kinds |= ARITHMETIC
@@ -70,6 +71,7 @@ class Search:
             look = (root.op, self._surroundings.get(root.stem, root)) if rule.pattern else root
             if look in barren:
                 continue
+            tick()
             sites = [s for s in trials.sites(rule, root, allowance) if self._is_open(trials, s)]
             if not sites:
                 barren.add(look)
@@ -96,7 +98,8 @@ class Search:
         slack = self._slack(site.rule)
         if site.left_out:
             # What fused has shown that it matches. The rest must speak for itself, and clearly.
-            return sum(evidence_of(node.op.kind) for node in site.left_out) >= 2 * site.doubt - 1
+            evidence = sum(evidence_of(node.op.kind) for node in site.left_out)
+            return evidence >= 2 * (site.doubt - slack) - 1
         if not slack and any(run.rearranges for run in site.runs):
             return False
         unlike = any(flaw.cause in (Cause.OPERATOR, Cause.SOURCES) for flaw in site.flaws)

@@ -40,7 +40,12 @@ def select(sites: Iterable[Site]) -> list[Site]:
             cause.followers.append(site)
         elif not _only_waits(site):
             leading.append(site)
-    return sorted(leading, key=lambda site: (site.is_whole, *site.rank[:2], site.root.order))
+    return sorted(leading, key=_nearness)
+
+
+def _nearness(site: Site) -> tuple[int, ...]:
+    """Where a rule merely did not run, there is nothing to mend in the model: those come last."""
+    return site.is_whole, site.doubt, 0 if site.is_whole else -site.evidence, site.root.order
 
 
 def _blamed(site: Site) -> set[str]:

@@ -24,6 +24,7 @@ _COMMONPLACE = ARITHMETIC | frozenset(
     "Cast Concat Conv Expand Gather MatMul Relu Reshape Slice Squeeze Transpose Unsqueeze".split()
 )
 _REPEATED_VALUE_EVIDENCE = 2
+_REGROUPING_DOUBT = 2
 
 
 def evidence_of(kind: str) -> int:
@@ -88,8 +89,12 @@ class Site:
     @property
     def doubt(self) -> int:
         """That of its flaws; more if a guard fails too, or other operands are mixed in."""
-        besides = bool(self.refusal) + (REST.name in self.binding.values)
+        besides = bool(self.refusal) + self._is_regrouped * _REGROUPING_DOUBT
         return sum(flaw.doubt for flaw in self.flaws) + besides if self.flaws else 0
+
+    @property
+    def _is_regrouped(self) -> bool:
+        return REST.name in self.binding.values
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -143,7 +148,7 @@ class Site:
             v for f in self.flaws if f.bound and f.mismatch for v in (f.bound, f.mismatch.value)
         ]
         weights = sum(value.const.size > 1 for value in suspects if value and value.const)
-        return self.doubt, -self.evidence, len(self.foreign), weights
+        return self.doubt, self._is_regrouped, -self.evidence, len(self.foreign), weights
 
     @property
     def culprits(self) -> list[Node | Value]:

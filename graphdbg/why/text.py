@@ -93,12 +93,12 @@ def _branches(depths: list[int]) -> Iterator[str]:
     trunk: list[str] = []
     for row, depth in enumerate(depths):
         has_sibling = next((d for d in depths[row + 1 :] if d <= depth), -1) == depth
-        yield "".join(trunk[1:depth]) + ("├ " if has_sibling else "└ ") if depth else ""
-        trunk[depth:] = ["│ " if has_sibling else "  "]
+        yield "".join(trunk[1:depth]) + ("├─ " if has_sibling else "╰─ ") if depth else ""
+        trunk[depth:] = ["│  " if has_sibling else "   "]
 
 
 def _census(census: Sequence[Tally], look: Look) -> Iterator[Text]:
-    tallies = [tally for tally in census if tally.fired or tally.missed]
+    tallies = [tally for tally in census if tally.fired or tally.missed or len(census) == 1]
     if not tallies:
         return
     width = max(len("rule"), *(len(tally.rule) for tally in tallies))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
+from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Graph, Node
 from graphdbg.rewrite import Refusal, Rule
 from graphdbg.rewrite.match import Context
@@ -91,6 +92,8 @@ class Trials:
         with bypassed(self.graph, site.runs, site.matched):
             try:
                 return site.rule.judge(self._context, site.root, binding)
+            except GraphdbgError as error:
+                return None if site.flaws else Refusal(site.root, f"cannot be rewritten: {error}")
             except (Exception, SystemExit) as error:  # A user's rule may raise anything.
                 reason = f"makes the rule raise {type(error).__name__}: {error}"
                 return None if site.flaws else Refusal(site.root, reason, "mend the rule")

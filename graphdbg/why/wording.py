@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphdbg.graph import DType, Node, NotStatic
 from graphdbg.graph.nodes import facts_of
 from graphdbg.rewrite.matcher import Mismatch, Problem
-from graphdbg.rewrite.terms import Apply, Chain, Hole, Label, Literal, text_of
+from graphdbg.rewrite.terms import Hole, Label, Literal, text_of
 from graphdbg.why.foreign import Effect, Run
 from graphdbg.why.misses import Cause
 from graphdbg.why.phrases import action, contents, listed, name_of, number, operator, origin
@@ -89,8 +89,6 @@ def wanted_by(mismatch: Mismatch) -> str:
     if mismatch.form:
         return operator(mismatch.form.kind)
     term = mismatch.pattern.term
-    if isinstance(term, Apply | Chain):
-        return operator(term.kind)
     return term.name if isinstance(term, Hole | Label) else text_of(term)
 
 
@@ -105,7 +103,6 @@ def _about_operator(site: Site, flaw: Flaw, mismatch: Mismatch) -> tuple[str, st
         reason = f"{origin(value)} stands where the pattern has {wanted}"
         return reason, f"replace {name_of(value.producer)} with {wanted}"
     if mismatch.reader:
-        wanted = text_of(mismatch.pattern.term)
         reason = f"{_reader(mismatch)} reads {origin(value)} where the pattern has {wanted}"
         return reason, f"compute {value.name} as {wanted}"
     kinds = sorted(operator(kind) for kind in site.rule.kinds or () if kind)

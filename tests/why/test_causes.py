@@ -5,7 +5,7 @@ import math
 import pytest
 from why_support import ask, only_miss, overridable, rows, weights
 
-from graphdbg.graph import erf, op, relu, sigmoid, sqrt, tanh, value
+from graphdbg.graph import erf, op, relu, sigmoid, sqrt, value
 from graphdbg.why import Cause, Fit
 
 
@@ -150,7 +150,7 @@ def test_a_miss_that_follows_is_listed_under_its_cause():
 def test_a_layer_norm_that_fuses_in_part_or_as_another_norm(place):
     miss = only_miss(layer_norm(rows(), **{place: relu}))
     assert (miss.rule, kinds(miss.blockers)) == ("layer_norm", ["Relu"])
-    assert ("only a part fuses" in miss.reason) == (place != "before_square")
+    assert ("a smaller fusion fires" in miss.reason) == (place != "before_square")
 
 
 @pytest.mark.parametrize(
@@ -164,8 +164,8 @@ def test_a_layer_norm_that_fuses_in_part_or_as_another_norm(place):
     ],
 )
 def test_attention_with_a_foreign_node_anywhere(place, rule):
-    miss = only_miss(attention(**{place: op.Hardmax}))
-    assert (miss.rule, kinds(miss.blockers)) == (rule, ["Hardmax"])
+    miss = only_miss(attention(**{place: op.Trilu}))
+    assert (miss.rule, kinds(miss.blockers)) == (rule, ["Trilu"])
 
 
 def test_of_two_constants_in_a_row_both_are_named():

@@ -21,9 +21,7 @@ def run(args: Namespace) -> int:
             session.record(progress)
         explanation = session.why(args.rule, args.node, progress)
         if args.fix:
-            respelling = session.respell(args.rule, args.node, progress)
-            respelling.trace.files += session.trace.files
-            remark = respelling.save(args.fix, args.fix_interface)
+            remark = session.respell(args.rule, args.node).save(args.fix, args.fix_interface)
     if args.json:
         print_json(explanation.to_json())
     else:
