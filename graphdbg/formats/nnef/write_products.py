@@ -14,6 +14,8 @@ from graphdbg.graph.expr import Call
 def _reduced(site: Site, name: str, axes: Sequence[int]) -> Spelling:
     if not site.x.fact.size:
         raise Unwritable("it reduces an empty tensor")
+    if site.x.dtype in (DType.U32, DType.U64):
+        raise Unwritable(f"tract cannot reduce {site.x.dtype.long_name}")
     reduced = nnef(name, site.x, axes=axes)
     return reduced if site.op.attrs["keepdims"] else nnef("squeeze", reduced, axes=axes)
 
@@ -24,7 +26,7 @@ def _reduce(site: Site) -> Spelling:
     if not axes:
         return site.x
     if site.x.dtype == DType.BOOL:
-        return call(site.op, site.x.cast(DType.I32), *site.inputs[1:]).cast(DType.BOOL)
+        return call(site.op, site.x.cast(DType.U8), *site.inputs[1:]).cast(DType.BOOL)
     return _reduced(site, REDUCTIONS[site.op.type], axes)
 
 
