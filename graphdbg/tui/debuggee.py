@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
-from graphdbg.axes import BatchifyRefused
 from graphdbg.draw import Outline
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Probe, Report, StepResult, Verdict
@@ -18,6 +17,7 @@ from graphdbg.trace.lineage import Lineage
 from graphdbg.tui.runs import Runs
 
 if TYPE_CHECKING:
+    from graphdbg.axes import BatchifyRefused
     from graphdbg.respell import Respelling
     from graphdbg.why import Explanation, Group, Miss
 

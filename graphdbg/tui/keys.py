@@ -87,7 +87,7 @@ SECTIONS = {
         Command("<", "Fewer neighbours", partial(exploring.widen, by=-1)),
         Command("+", "Zoom in", partial(exploring.zoom, by=1)),
         Command("-", "Zoom out", partial(exploring.zoom, by=-1)),
-        Command("0", "Zoom to fit", _set(detail=None)),
+        Command("0", "Fit zoom and neighbours to the room", _set(detail=None, radius=None)),
         Command(
             "a", "Hide or show shape arithmetic", partial(exploring.refold, option="hide_shapes")
         ),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from graphdbg.axes import AxisPath, follow_axis
 from graphdbg.draw import (
     Box,
     Detail,
@@ -28,6 +27,7 @@ from graphdbg.tui.state import Area, Body, View
 from graphdbg.tui.text import line
 
 if TYPE_CHECKING:
+    from graphdbg.axes import AxisPath
     from graphdbg.why import Miss
 
 FRAME_CELLS = 2
@@ -45,7 +45,8 @@ class Stage:
 
     panes: Mapping[Area, Pane]
     overlay: Overlay
-    highlights: tuple[Box, ...] = ()
+    highlights: tuple[Box, ...]
+    radius: int
 
     @property
     def pictures(self) -> list[Picture]:
@@ -72,7 +73,8 @@ class Director:
         self.axis_path = lru_cache(maxsize=4)(self._follow_axis)
 
     def stage(self, view: View, width: int, heat: Mapping[Key, float]) -> Stage:
-        panes = self._panes(view, width)
+        radius = self._radius(view, width)
+        panes = self._panes(view, radius, width)
         pictures = [pane.picture for pane in panes.values() if pane.picture]
         marks, axes = self._marks(view), self._axes(view)
         overlay = Overlay(self._selected(view, pictures), marks, heat, axes)
@@ -87,9 +89,9 @@ class Director:
         else:
             boxes = [box for p in pictures for box in p.boxes.values() if box.card.status.sign]
             boxes += [picture.focus for picture in pictures]
-        return Stage(panes, self._overlay, tuple(filter(None, boxes)))
+        return Stage(panes, self._overlay, tuple(filter(None, boxes)), radius)
 
-    def _panes(self, view: View, width: int) -> dict[Area, Pane]:
+    def _panes(self, view: View, radius: int, width: int) -> dict[Area, Pane]:
         alone, halved = width - FRAME_CELLS, width // 2 - FRAME_CELLS
         if view.whole:
             body = view.bodies[-1] if view.bodies else None
@@ -97,7 +99,7 @@ class Director:
             path = [f" ▸ {body.node.op.type} {body.name}" for body in view.bodies]
             return {Area.AFTER: Pane(line("Whole graph", *path), picture)}
         if view.at_miss and view.miss:
-            return self._site(view.miss, view.radius, view.detail, width)
+            return self._site(view.miss, radius, view.detail, width)
         since, step = view.span
         if step == 0:
             picture = self._whole(0, None, view.folding, view.detail, halved)
@@ -105,7 +107,7 @@ class Director:
                 Area.BEFORE: Pane(line("Before"), picture),
                 Area.AFTER: Pane(line("After"), None),
             }
-        scene = self._scene(since, step, view.radius, view.detail, halved)
+        scene = self._scene(view.span, radius, view.detail, width)
         compared = view.since is not None
         return {
             Area.BEFORE: Pane(line("Before", f": step {since}" * compared), scene.before),
@@ -113,10 +115,24 @@ class Director:
         }
 
     def _lay_out_scene(
-        self, since: int, step: int, radius: int, detail: Detail | None, width: int
+        self, span: tuple[int, int], radius: int, detail: Detail | None, width: int
     ) -> StepScene:
-        cursor = self._debuggee.cursor
-        return step_scene(cursor, step, since=since, radius=radius, detail=detail, width=width)
+        (since, step), cursor = span, self._debuggee.cursor
+        room = width // 2 - FRAME_CELLS
+        return step_scene(cursor, step, since=since, radius=radius, detail=detail, width=room)
+
+    def _radius(self, view: View, width: int) -> int:
+        """Unless the user has chosen, a step is drawn without neighbours if they crowd it out."""
+        if view.radius is not None:
+            return view.radius
+        if view.whole or view.at_miss or view.span[1] == 0:
+            return 1
+
+        def scene_width(radius: int) -> int:
+            return self._scene(view.span, radius, view.detail, width).before.width
+
+        is_crowded = scene_width(1) > width // 2 + FRAME_CELLS and scene_width(0) < scene_width(1)
+        return 0 if is_crowded else 1
 
     def _lay_out_whole(
         self, step: int, body: Body | None, folding: Folding, detail: Detail | None, width: int
@@ -190,6 +206,8 @@ class Director:
 
     def _follow_axis(self, value: Value, axis: int, step: int) -> AxisPath:
         """From `value`, or from what has its place and its shape after `step`."""
+        from graphdbg.axes import AxisPath, follow_axis
+
         debuggee = self._debuggee
         heir = value.producer and debuggee.lineage.counterpart(value.producer, step)
         for start in (value, *(heir.outputs if heir else ())):

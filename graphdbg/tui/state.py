@@ -50,7 +50,8 @@ class View:
 
     `since` is the step that Before shows, if that is not the previous one. `miss` is the missed
     fusion that the panel explains, and `at_miss` whether it is drawn too. `unfolded` has the
-    runs that the user opened or closed, by first step. `detail` is None for a zoom that fits.
+    runs that the user opened or closed, by first step. `radius` and `detail` are None while they
+    follow the room that there is.
     """
 
     step: int = 0
@@ -61,7 +62,7 @@ class View:
     bodies: tuple[Body, ...] = ()
     selected: Key | None = None
 
-    radius: int = 1
+    radius: int | None = None
     detail: Detail | None = None
     folding: Folding = field(default_factory=Folding)
     found: frozenset[Node] = frozenset()

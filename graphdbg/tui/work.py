@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphdbg.axes import BatchifyRefused
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Report
 from graphdbg.progress import Progress
@@ -34,6 +33,8 @@ def start(app: Debugger) -> None:
 
 
 def note_failure(app: Debugger, error: Exception) -> None:
+    from graphdbg.axes import BatchifyRefused
+
     app.debuggee.is_cut_short = True
     if isinstance(error, BatchifyRefused):
         app.debuggee.refusal = error

@@ -110,7 +110,7 @@ def _walk(app: Debugger, direction: Direction) -> None:
 
 
 def widen(app: Debugger, by: int) -> None:
-    app.show(radius=max(min(app.view.radius + by, _WIDEST_RADIUS), 0))
+    app.show(radius=max(min(app.stage.radius + by, _WIDEST_RADIUS), 0))
     app.say(f"Neighbours up to {app.view.radius} away.")
 
 

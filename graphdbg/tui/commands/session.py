@@ -94,7 +94,7 @@ def _export(app: Debugger, name: str) -> None:
 
     session, view, theme = app.debuggee.session, app.view, app.look.theme
     path = _path(name)
-    kind = kind_of(path)
+    kind, radius = kind_of(path), app.stage.radius
     if kind == "picture" and (view.bodies or view.at_miss):
         raise GraphdbgError("Only a step or the whole graph can be exported as a picture.")
     if kind in ("html", "trace") and "record" in app.jobs:
@@ -112,7 +112,7 @@ def _export(app: Debugger, name: str) -> None:
                 view.step if view.whole else step,
                 whole=view.whole or step == 0,
                 theme=theme,
-                radius=view.radius,
+                radius=radius,
                 since=None if view.since is None or view.whole else since,
                 folding=view.folding,
             )
