@@ -11,6 +11,7 @@ from graphdbg.draw import Group, Status, Summary, Theme
 from graphdbg.draw.cells import shorten
 from graphdbg.draw.diagram import Card, Diagram, wire_roles
 from graphdbg.graph import Node
+from graphdbg.text import printable
 
 _FONT = "Helvetica"
 _WIDEST_LINE, _WIDEST_HEADING = 60, 160
@@ -28,6 +29,7 @@ def to_dot(heading: str, panes: Mapping[str, Diagram], theme: Theme) -> str:
             "labelloc": "t",
             "bgcolor": colors["background"],
             "fontname": _FONT,
+            "margin": "0",
             "pad": "0.3",
             "nodesep": "0.3",
             "ranksep": "0.35",
@@ -45,7 +47,7 @@ def to_dot(heading: str, panes: Mapping[str, Diagram], theme: Theme) -> str:
 
 
 def _add_diagram(pane: graphviz.Digraph, prefix: str, diagram: Diagram, theme: Theme) -> None:
-    # Names from the model appear in labels only, where they are escaped.
+    # Names from the model appear in labels and tooltips only, where they are escaped.
     ids = {key: f"{prefix}{number}" for number, key in enumerate(diagram)}
     roles = wire_roles(diagram)
     for key, card in diagram.items():
@@ -55,6 +57,7 @@ def _add_diagram(pane: graphviz.Digraph, prefix: str, diagram: Diagram, theme: T
             ids[key],
             _label(card, theme),
             style=",".join(filter(None, ["filled", _OUTLINES.get(type(key))])),
+            tooltip=graphviz.escape(printable(key.name if isinstance(key, Node) else card.title)),
             color=theme.colors[role],
             fillcolor=theme.blend("background", role, _TINT) if tinted else theme.colors["surface"],
         )

@@ -6,12 +6,12 @@ import pytest
 from draw_support import LOOK, assert_readable, onnx_graph, random_graph
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, parser
 from support import LLAMA, shared
 
 import graphdbg
 from graphdbg.draw import Folding, Group, Mark, Outline, Overlay, bodies, label, search
-from graphdbg.formats.onnx_reader import load_onnx
+from graphdbg.formats.onnx_reader import from_model, load_onnx
 from graphdbg.graph import build, relu, value
 
 SCOPES = ["", "/a", "/a/b", "/c", "/layers.0", "/layers.1", "/layers.2"]
@@ -154,3 +154,26 @@ def test_branches_can_be_entered():
     found = bodies(graph, *graph.nodes)
     assert [label(body, *body.nodes) for body in found.values()] == ["Mul 0.5", "Neg"]
     assert [(v.name, str(v.fact)) for v in found["else_branch"].inputs] == [("z", "f32[B,8]")]
+
+
+def test_a_loop_and_the_function_that_it_calls_can_be_entered():
+    text = """
+        <ir_version: 8, opset_import: ["": 18, "local": 1]>
+        main (float[4] x, int64 n) => (float[4] y) {
+            y = Loop(n, , x) <body = step (int64 i, bool go, float[4] v) => (bool on, float[4] w) {
+                on = Identity(go)
+                w = local.Leak <slope = 0.25> (v, x)
+            }>
+        }
+        <domain: "local", opset_import: ["": 18]>
+        Leak <slope> (a, b) => (c) {
+            sum = Add(a, b)
+            c = LeakyRelu <alpha: float = @slope> (sum)
+        }
+    """
+    graph = from_model(parser.parse_model(text))
+    body = bodies(graph, *graph.nodes)["body"]
+    assert [v.name for v in body.inputs] == ["i", "go", "v", "x"]
+    assert_readable(Outline(body).picture(body))
+    leak = bodies(body, search(body, "leak")[0])["Leak"]
+    assert [label(leak, node) for node in leak.sorted_nodes()] == ["Add", "LeakyRelu alpha=0.25"]

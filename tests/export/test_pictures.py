@@ -56,6 +56,7 @@ def test_names_stay_text(tmp_path):
     names = ['<IMG SRC="a"/>', r"\N\G\l", 'a"];b->c', "&lt;&amp;", "宽", "end\\"]
     graph = onnx_graph([helper.make_node("Sum", [*names, "\x1b"], ["y"])], [*names, "\x1b"], ["y"])
     export_picture(Trace(graph, "<b>"), tmp_path / "a.svg")
+    assert not ElementTree.parse(tmp_path / "a.svg").findall(".//{*}image")
     assert {*names, r"\x1b"} <= set(texts_in(tmp_path / "a.svg"))
 
 
