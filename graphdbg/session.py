@@ -170,9 +170,9 @@ class Session:
             raise GraphdbgError("respelling needs a tool to try the spellings on: add --with TOOL")
         if (rule, node) not in self._respellings:
             options = self.tool_options | {"rule": rule, "node": node, "progress": progress}
-            self._respellings[rule, node] = respell(
-                self.trace.first, self.model_file, tool, **options
-            )
+            respelling = respell(self.trace.first, self.model_file, tool, **options)
+            respelling.trace.files += self.trace.files
+            self._respellings[rule, node] = respelling
         return self._respellings[rule, node]
 
     def eval(
