@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
-from graphdbg.evaluate import Feeds
+from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.formats.nnef import is_nnef, save_nnef
 from graphdbg.formats.onnx_writer import save_onnx
 from graphdbg.graph import Graph
@@ -33,21 +33,21 @@ class Bench:
         if isinstance(result, Unwritable):
             weights = len(cutout.formula.weighted(cutout.graph))
             return len(result.operators) <= site.fused_size + weights
-        leftovers = result.leftovers(Prints(cutout.graph, cutout.feeds), cutout.formula)
+        leftovers = result.leftovers(cutout.formula)
         return leftovers is not None and leftovers < site.fused_size
 
     def survey(
         self, graph: Graph, feeds: Feeds, sites: Mapping[Site, Formula], path: Path | None = None
     ) -> dict[Site, bool]:
         """Whether each site of a whole model is fused, leaving out those where none can tell."""
-        result, prints = self._run(graph, feeds, path), Prints(graph, feeds)
+        result = self._run(graph, feeds, path)
         if isinstance(result, Unwritable):
-            return self._survey_cutouts(Cutter(prints.evaluator), sites)
-        counts = {site: result.leftovers(prints, formula) for site, formula in sites.items()}
+            return self._survey_cutouts(Cutter(Evaluator(graph, feeds)), sites)
+        counts = {site: result.leftovers(formula) for site, formula in sites.items()}
         if None in counts.values():
-            who = "The model" if prints.failure else f"What {self.tool} makes of the model"
-            failure = prints.failure or result.prints.failure
-            self.notes[f"{who} does not run, so some sites are left out: {failure}"] = None
+            self.notes[f"Some sites are left out, since {result.trouble or 'they are empty'}."] = (
+                None
+            )
         return {site: n < site.fused_size for site, n in counts.items() if n is not None}
 
     def _survey_cutouts(self, cutter: Cutter, sites: Mapping[Site, Formula]) -> dict[Site, bool]:
@@ -67,6 +67,6 @@ class Bench:
             result = self.process.optimise(job)
             if isinstance(result, Unwritable):
                 return result
-            return ToolResult(load_result(result), feeds)
+            return ToolResult(Prints(graph, feeds), load_result(result), feeds)
         finally:
             shutil.rmtree(job.folder, ignore_errors=True)
