@@ -71,7 +71,6 @@ FORMULAS = {
     "nearest": lambda x: op.Resize(x, scales=[1.0, 1.0, 1.7, 0.6]),
     "linear": lambda x: op.Resize(x, sizes=[2, 4, 7, 9], mode="linear"),
     "reduce to a scalar": lambda x: op.ReduceMean(x, keepdims=0),
-    "any of nothing": lambda x: op.ReduceMax(x[:, :0] > 0, axes=[1]) | (x > 1),
     "argmax": lambda x: op.ArgMax(op.Floor(x), axis=-1, keepdims=0, select_last_index=1),
     "vector products": lambda x: weights(5) @ x @ weights(6),
     "gemm": lambda x: op.Gemm(op.Flatten(x), weights(3, 120), weights(3), transB=1, beta=2.0),
@@ -99,6 +98,12 @@ FORMULAS = {
 def test_tract_computes_what_onnxruntime_does(name, tmp_path):
     graph = build(FORMULAS[name](value("x", "f32", ["B", 4, 5, 6])))
     assert [v.name for v in round_trip(graph, tmp_path, {"B": 2}).inputs] == ["x"]
+
+
+def test_the_maximum_of_no_booleans_is_false(tmp_path):
+    save_nnef(build(op.ReduceMax(value("x", "bool", [2, 0]), axes=[1])), tmp_path / "model.tar")
+    (result,) = run_in_tract(tmp_path / "model.tar", [np.zeros((2, 0), bool)])
+    assert result.tolist() == [[False], [False]]
 
 
 def test_an_old_softmax_covers_the_later_axes_too(tmp_path):
