@@ -204,6 +204,7 @@ class Graph:
             del self._uses[value]
 
     def _rewire(self, shunts: Mapping[Use, Value]) -> None:
+        rewired: dict[Node, list[Value | None]] = {}
         for use, new in shunts.items():
             node, slot = use
             if old := self.value_at(use):
@@ -212,8 +213,11 @@ class Graph:
             if node is None:
                 self.outputs[slot] = new
             else:
-                inputs = self._inputs[node]
-                self._inputs[node] = (*inputs[:slot], new, *inputs[slot + 1 :])
+                if node not in rewired:
+                    rewired[node] = list(self._inputs[node])
+                rewired[node][slot] = new
+        for node, inputs in rewired.items():
+            self._inputs[node] = tuple(inputs)
 
     def _set_interface(self, interface: Interface) -> None:
         for slot, value in enumerate(self.outputs):

@@ -125,7 +125,7 @@ def _normal(term: Term, integers: bool) -> Term:
         case Apply(kind=kind, args=args):
             normal = tuple(arg and _normal(arg, integers) for arg in args)
             if kind in _CHAINS:
-                return _chain(kind, filter(None, normal))
+                return _chain(kind, tuple(filter(None, normal)))
             if len(normal) == 1 and (folded := _fold(kind, normal[0])):
                 return folded
             term = replace(term, args=normal)
@@ -156,14 +156,15 @@ def _choice(terms: Iterable[Term]) -> Term:
     return options[0] if len(options) == 1 else Choice(options)
 
 
-def _chain(kind: str, operands: Iterable[Term]) -> Term:
+@cache
+def _chain(kind: str, operands: tuple[Term, ...]) -> Term:
     """The flat sum or product. A choice moves outwards if an option would join the chain."""
 
     def parts(term: Term) -> tuple[Term, ...]:
         return term.parts if isinstance(term, Chain) and term.kind == kind else (term,)
 
     def flat(picked: tuple[Term, ...]) -> Term:
-        joined = sorted((part for term in picked for part in parts(term)), key=repr)
+        joined = sorted((p for term in picked for p in parts(term)), key=lambda p: p.order)
         return joined[0] if len(joined) == 1 else Chain(kind, tuple(joined))
 
     def spread(term: Term) -> tuple[Term, ...]:
@@ -172,16 +173,18 @@ def _chain(kind: str, operands: Iterable[Term]) -> Term:
     return _choice(map(flat, itertools.product(*map(spread, operands))))
 
 
-def _roots(term: Term) -> Iterator[Apply]:
+@cache
+def _roots(term: Term) -> tuple[Apply, ...]:
     """`term` with one operator at its root: for a chain, each way to cut it in two."""
-    if isinstance(term, Apply):
-        yield term
-    elif isinstance(term, Chain):
-        for sides in itertools.product((True, False), repeat=len(term.parts)):
-            left = [part for part, side in zip(term.parts, sides, strict=True) if side]
-            right = [part for part, side in zip(term.parts, sides, strict=True) if not side]
-            if left and right:
-                yield Apply(term.kind, (_chain(term.kind, left), _chain(term.kind, right)))
+    if not isinstance(term, Chain):
+        return (term,) if isinstance(term, Apply) else ()
+    cuts = []
+    for sides in itertools.product((True, False), repeat=len(term.parts)):
+        left = tuple(itertools.compress(term.parts, sides))
+        right = tuple(itertools.compress(term.parts, (not side for side in sides)))
+        if left and right:
+            cuts.append(Apply(term.kind, (_chain(term.kind, left), _chain(term.kind, right))))
+    return tuple(cuts)
 
 
 def _spellings_of(term: Term, integers: bool) -> Iterator[tuple[Apply, bool]]:

@@ -2,19 +2,47 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Expr, Value
 from graphdbg.graph.expr import Call, Named, Operand, Pick
 from graphdbg.rewrite.patterns import About, Binds, Either, Var
 
+_numbers: dict[tuple[Any, ...], int] = {}
+_serials = itertools.count()
 
-@dataclass(frozen=True)
-class Hole:
+
+class _Keyed:
+    """Equal terms share a `key`, so that comparing them never walks a whole tree."""
+
+    __match_args__: ClassVar[tuple[str, ...]]
+
+    @cached_property
+    def order(self) -> str:
+        """What sorts the parts of a chain, the same way in every run."""
+        return repr(self)
+
+    @cached_property
+    def key(self) -> int:
+        return _numbers.setdefault(
+            (type(self), *(getattr(self, f) for f in self.__match_args__)), next(_serials)
+        )
+
+    def __hash__(self) -> int:
+        return self.key
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Keyed) and self.key == other.key
+
+
+@dataclass(frozen=True, eq=False)
+class Hole(_Keyed):
     """`inverted` marks a number that the graph divides by, where the pattern multiplies."""
 
     name: str
@@ -22,14 +50,14 @@ class Hole:
     inverted: bool = False
 
 
-@dataclass(frozen=True)
-class Literal:
+@dataclass(frozen=True, eq=False)
+class Literal(_Keyed):
     number: float
     tolerance: float = 0.0
 
 
-@dataclass(frozen=True)
-class Apply:
+@dataclass(frozen=True, eq=False)
+class Apply(_Keyed):
     """Output `index` of an operator."""
 
     kind: str
@@ -38,21 +66,21 @@ class Apply:
     index: int = 0
 
 
-@dataclass(frozen=True)
-class Chain:
+@dataclass(frozen=True, eq=False)
+class Chain(_Keyed):
     """A sum or a product of `parts`, in any order and bracketing."""
 
     kind: str
     parts: tuple[Term, ...]
 
 
-@dataclass(frozen=True)
-class Choice:
+@dataclass(frozen=True, eq=False)
+class Choice(_Keyed):
     options: tuple[Term, ...]
 
 
-@dataclass(frozen=True)
-class Label:
+@dataclass(frozen=True, eq=False)
+class Label(_Keyed):
     name: str
     term: Term
 

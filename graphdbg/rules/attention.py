@@ -7,8 +7,7 @@ from graphdbg.graph.dims import product
 from graphdbg.ops import Attention, RepeatKV, ScaledMaskedSoftmax
 from graphdbg.ops.attention import swap_last_axes
 from graphdbg.rewrite import Match, either, number, optional, rule, variables
-from graphdbg.rules.merges import transposed
-from graphdbg.rules.shapes import constant_target
+from graphdbg.rules.merges import reshaped_as, transposed
 
 x, q, keys, v, mask, keep, drop = variables("x q keys v mask keep drop")
 scale, q_scale, k_scale, fill = map(number, ("scale", "q_scale", "k_scale", "fill"))
@@ -42,8 +41,7 @@ def repeat_kv(m: Match) -> Expr:
     if m.output.shape == result:
         return fused
     # The exporter merged this Reshape with a next one, which folds the batch into the heads.
-    flattened: Expr = op.Reshape(fused, constant_target(m, result, m.node))
-    return flattened
+    return reshaped_as(m, fused, result)
 
 
 _scaled = either(x * scale, x)

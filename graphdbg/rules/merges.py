@@ -52,13 +52,19 @@ def merge_reshapes(m: Match) -> Expr:
         merged = op.Unsqueeze(source, axes=axes)
     elif axes := _added_unit_axes(new, old):
         merged = op.Squeeze(source, axes=axes)
-    elif (target := m.inputs[-1]).producer and m.node.op.kind == "Reshape":
-        sizes = target.fact.elements
-        m.require(sizes and 0 not in sizes, target, "may copy an axis of the first Reshape")
-        merged = op.Reshape(source, target, allowzero=m.node.op.attrs.get("allowzero"))
     else:
-        merged = op.Reshape(source, constant_target(m, old, m.node))
+        merged = reshaped_as(m, source, old)
     return merged
+
+
+def reshaped_as(m: Match, source: Expr, shape: Shape) -> Expr:
+    """The root's reshaping, done to `source`, which has the same elements in `shape`."""
+    target, reshaped = m.inputs[-1], None
+    if target.producer and m.node.op.kind == "Reshape":
+        sizes = target.fact.elements
+        m.require(sizes and 0 not in sizes, target, "may copy an axis of its present input")
+        reshaped = op.Reshape(source, target, allowzero=m.node.op.attrs.get("allowzero"))
+    return reshaped or op.Reshape(source, constant_target(m, shape, m.node))
 
 
 def _grouped(fine: Shape, coarse: Shape) -> list[list[int]] | None:
