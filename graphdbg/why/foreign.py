@@ -14,9 +14,10 @@ from graphdbg.rules.no_ops import RESHAPES
 _LONGEST_RUN = 8
 _LONGEST_RUN_WITH_A_LAYER = 3
 
-_LAYERS = frozenset(
-    "BatchNormalization Conv ConvTranspose Einsum Gemm GroupNormalization InstanceNormalization "
-    "LayerNormalization MatMul RMSNormalization".split()
+LAYERS = frozenset(
+    "BatchNormalization Conv ConvInteger ConvTranspose Einsum Gemm GroupNormalization "
+    "InstanceNormalization LayerNormalization MatMul MatMulInteger QLinearConv QLinearMatMul "
+    "RMSNormalization".split()
 )
 
 
@@ -63,7 +64,7 @@ class Runs:
             if (node := value.producer) is None:
                 continue
             sources = self._data_inputs(node)
-            layers += len(sources) > 1 or self._is_layer(node)
+            layers += len(sources) > 1 or self.is_layer(node)
             if layers > 1 or len(passed) >= (_LONGEST_RUN_WITH_A_LAYER if layers else _LONGEST_RUN):
                 continue
             nodes = (node, *passed)
@@ -75,12 +76,14 @@ class Runs:
         """The inputs that flow through, as opposed to constants, sizes and conditions."""
         inputs = dict.fromkeys(self._graph.inputs_of(node))
         computed = [v for v in inputs if v and v.const is None and v.default is None]
-        return [value for value in computed if value.dtype.is_float] or computed[:1]
+        return [value for value in computed if value.dtype.is_float or not value.dtype] or computed[
+            :1
+        ]
 
-    def _is_layer(self, node: Node) -> bool:
-        return node.op.kind in _LAYERS or (
-            node.op.is_fused and len(self._graph.inputs_of(node)) > 1
-        )
+    def is_layer(self, node: Node) -> bool:
+        """Whether it is a stage of the model, which nobody puts into a pattern by accident."""
+        is_composite = bool(node.op.domain) and len(self._graph.inputs_of(node)) > 1
+        return node.op.kind in LAYERS or is_composite
 
 
 def _effect(source: Value, result: Value, has_layer: bool) -> Effect:

@@ -85,6 +85,9 @@ class Search:
             site.left_out = left
         if not left or not self._is_convincing(site):
             return False
+        # Weights that a fusion took in were part of its pattern, and in nobody's way.
+        if any(self._fates.is_fused(node) and site.weights_of(node) for node in site.foreign):
+            return False
         if site.rule.pattern is None:
             return True
         # A node that a smaller match did take stays in the graph too, if others read it.
@@ -99,7 +102,7 @@ class Search:
         if site.left_out:
             # What fused has shown that it matches. The rest must speak for itself, and clearly.
             evidence = sum(evidence_of(node.op.kind) for node in site.left_out)
-            return evidence >= 2 * (site.doubt - slack) - 1
+            return evidence + 2 * slack >= site.doubt + (site.doubt > 1)
         if not slack and any(run.rearranges for run in site.runs):
             return False
         unlike = any(flaw.cause in (Cause.OPERATOR, Cause.SOURCES) for flaw in site.flaws)

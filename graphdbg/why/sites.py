@@ -143,12 +143,12 @@ class Site:
     @property
     def rank(self) -> tuple[int, ...]:
         """Lower is nearer. Other things being equal, a weight is the last thing to blame."""
-        suspects = [value for node in self.foreign for value in self.wiring[node]]
-        suspects += [
-            v for f in self.flaws if f.bound and f.mismatch for v in (f.bound, f.mismatch.value)
-        ]
-        weights = sum(value.const.size > 1 for value in suspects if value and value.const)
+        differing = [(f.bound, f.mismatch.value) for f in self.flaws if f.bound and f.mismatch]
+        weights = sum(map(self.weights_of, self.foreign)) + sum(map(_count_weights, differing))
         return self.doubt, self._is_regrouped, -self.evidence, len(self.foreign), weights
+
+    def weights_of(self, node: Node) -> int:
+        return _count_weights(self.wiring[node])
 
     @property
     def culprits(self) -> list[Node | Value]:
@@ -170,6 +170,10 @@ class Site:
     def stems(self) -> frozenset[str]:
         """Its nodes, by the names that stay the same from step to step."""
         return frozenset(node.stem for node in self.wiring)
+
+
+def _count_weights(values: Inputs) -> int:
+    return sum(1 for v in values if v and v.const and v.dtype.is_float and v.const.size > 1)
 
 
 def _culprits_of(flaw: Flaw) -> list[Node | Value]:

@@ -15,7 +15,7 @@ from graphdbg.rewrite.compiler import Form, Pattern
 from graphdbg.rewrite.matcher import EMPTY, Binding, Matcher, Mismatch, Problem, is_number
 from graphdbg.rewrite.patterns import Binds
 from graphdbg.rewrite.terms import Hole, Label, Literal
-from graphdbg.why.foreign import Effect, Run, Runs
+from graphdbg.why.foreign import LAYERS, Effect, Run, Runs
 from graphdbg.why.misses import Cause
 
 _RUN_DOUBT = {Effect.ELEMENTS: 1, Effect.DTYPE: 2, Effect.LAYER: 6, Effect.SHAPE: 7}
@@ -119,7 +119,7 @@ class TolerantMatcher(Matcher):
                         yield from self._awaiting(mismatch, run.source, past)
                         if is_root:
                             yield from self.match_producer(pattern, run.source, reader, past)
-        if node and node.op.kind not in pattern.forms and not node.op.is_fused:
+        if node and not node.op.is_fused:
             yield from self._in_place_of(mismatch, node, binding)
         if self._allowance.doubt >= _GAP_DOUBT:
             yield from self._admit(Flaw(Cause.OPERATOR, _GAP_DOUBT, mismatch, is_gap=True), binding)
@@ -137,7 +137,9 @@ class TolerantMatcher(Matcher):
             return
         inputs = self.graph.inputs_of(node)
         arity = sum(1 for v in inputs[1:] if v and v.dtype == node.output.dtype) + bool(inputs)
-        for form in _distinct_forms(mismatch.pattern, arity):
+        for form in _other_forms(mismatch.pattern, node.op.kind, arity):
+            if form.kind in LAYERS and not self._runs.is_layer(node):
+                continue
             flaw = Flaw(Cause.OPERATOR, _UNLIKE_DOUBT, mismatch._replace(form=form))
             (flawed,) = self._admit(flaw, binding)
             if self.is_plausible(form, inputs, flawed):
@@ -168,9 +170,11 @@ def foreign(run: Run) -> Flaw:
 
 
 @cache
-def _distinct_forms(pattern: Pattern, arity: int) -> Iterable[Form]:
-    forms = (form for forms in pattern.forms.values() for form in forms)
-    return {form.slots: form for form in forms if len(form.slots) == arity}.values()
+def _other_forms(pattern: Pattern, kind: str, arity: int) -> list[Form]:
+    """The forms that an operator of this kind is not, and could take the inputs of."""
+    own = {form.slots for form in pattern.forms.get(kind, ())}
+    forms = {form.slots: form for forms in pattern.forms.values() for form in forms}
+    return [form for slots, form in forms.items() if len(slots) == arity and slots not in own]
 
 
 def _has_fitting_default(mismatch: Mismatch) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from why_support import ask, only_miss, overridable, rows, weights
 
@@ -46,6 +47,11 @@ def rope(x, on_upper=keep, rotated=None):
     rotated = x if rotated is None else rotated
     turned = op.Concat(-on_upper(rotated[..., 4:]), rotated[..., :4], axis=-1)
     return x * rows("cos") + turned * rows("sin")
+
+
+def quantised_product(x):
+    integers = op.QuantizeLinear(x, 0.1)
+    return op.MatMulInteger(integers, np.eye(8, dtype=np.uint8)).cast("f32") * 0.1
 
 
 def kinds(nodes):
@@ -123,6 +129,17 @@ def test_a_wrong_operator():
     assert kinds(miss.blockers) == ["Sin"]
 
 
+def test_a_product_where_a_quotient_belongs():
+    x = rows()
+    assert only_miss(x * sqrt(mean(x**2) + 1e-6)).reason == "Mul stands where the pattern has Div"
+
+
+def test_a_wrong_constant_in_the_part_that_a_fusion_left_out():
+    softmax = op.Softmax(rows() * 0.5, axis=-1)
+    miss = only_miss(op.Where(op.IsNaN(softmax), 0.125, softmax))
+    assert miss.reason.startswith("Where has 0.125 where the pattern has 0, so a smaller fusion")
+
+
 def test_a_failed_guard_holds_up_the_larger_fusion():
     x = rows()
     miss = only_miss(x / sqrt(op.ReduceSum(x * x, axes=[-1]) / 7 + 1e-6))
@@ -187,6 +204,9 @@ def test_of_two_constants_in_a_row_both_are_named():
         lambda: rms_norm(rows()) * weights("scale", 8) @ weights("a", 8, 8) + weights("b", 8),
         lambda: op.Softmax(rows() @ weights("a", 8, 8), axis=-1),
         lambda: layer_norm(rows()) + rows("residual"),
+        lambda: relu(layer_norm(rows())) * weights("gain", 8),
+        lambda: rms_norm(rows()) * weights("scale", 8) * 0.125,
+        lambda: quantised_product(layer_norm(rows())) + weights("b", 8),
         attention,
     ],
 )
