@@ -43,7 +43,8 @@ class Differ:
         trace = self.trace
         trace.last.require_data()
         target.require_data()
-        ends = Correspondence(trace.last, target)
+        ends = Correspondence(trace, target)
+        ends.require_fit(self.feeds or {})
         trace.files += [path for path in target.header.files if path not in trace.files]
         trace.notes += ends.notes
         journal = Journal(trace, rule, origin)
@@ -59,8 +60,8 @@ class Differ:
             self._observer.carry_over((match.alike[v], patcher.real[v]) for v in made)
         else:
             self._observer = None
-        self._observed_steps = len(trace)
         ends.close(journal, patcher.real_use)
+        self._observed_steps = len(trace)
         return journal.steps
 
     def _pair(self, ends: Correspondence, progress: Progress) -> Pairing:
@@ -69,7 +70,7 @@ class Differ:
         goals = dict(zip(target.outputs, old_outputs, strict=True))
         if self._observer is None:
             plain = Pairing(Catalogue(graph, None, progress), target, ends.sources, goals)
-            if all(plain.places[node.output].fit is Fit.FIRM for node in plain.walk()):
+            if all(plain.place(node)[0].fit is Fit.FIRM for node in plain.order):
                 return plain
             self._observer = Observer(self.trace, self.feeds, self.dims or {}, progress)
         pairing = Pairing(Catalogue(graph, self._observer, progress), target, ends.sources, goals)

@@ -16,9 +16,12 @@ from graphdbg.diff.descriptions import Description
 from graphdbg.diff.journal import Journal
 from graphdbg.diff.observer import digest_of_constant
 from graphdbg.errors import GraphdbgError
+from graphdbg.evaluate.declared import input_aliases
+from graphdbg.evaluate.evaluator import Feeds
 from graphdbg.graph import Fact, Graph, Header, Interface, Patch, Port, Tensor, Use, Value
 from graphdbg.graph.dims import Sym, is_known
 from graphdbg.text import counted
+from graphdbg.trace import Trace
 
 _MOST_LISTED = 6
 
@@ -30,14 +33,32 @@ class Correspondence:
     constant. `output_slots` has the old position of each output.
     """
 
-    def __init__(self, old: Graph, target: Graph) -> None:
-        self.target = target
+    def __init__(self, trace: Trace, target: Graph) -> None:
+        old, self.target = trace.last, target
         self._pairs = _pair_inputs(old, target)
         self.output_slots = _pair_outputs(old, target)
         self.sources: dict[Value, Value] = {}
         self.renamed = {a.name: b.name for b, a in self._pairs.items() if a.name != b.name}
         self.notes = list(self._notes(old))
-        self.pinned = {k: v for new, was in self._pairs.items() for k, v in _pins(was, new)}
+        # Probes are made for the first graph, so a pin goes by the name that the size has there.
+        aliases, first = input_aliases(trace.steps), {v.name: v for v in trace.first.inputs}
+        self._first_names = {v: aliases.get(was.name, was.name) for v, was in self._pairs.items()}
+        self.pinned = {
+            name: size
+            for new, was in self._pairs.items()
+            if _declared(new) != _declared(was)
+            for name, size in _pins(first.get(self._first_names[new], new), new)
+        }
+
+    def require_fit(self, feeds: Feeds) -> None:
+        """Refuse the user's inputs if the new model has fixed a size at something else."""
+        for new, name in self._first_names.items():
+            given = Fact(shape=getattr(feeds.get(name), "shape", None))
+            if self.pinned and new.fact.contradicts(given):
+                raise GraphdbgError(
+                    f"the second model takes {_shown(new)}, "
+                    f"but the given input has the shape {given.shape_text}"
+                )
 
     def _notes(self, old: Graph) -> Iterator[str]:
         """What a reader must know of how the two correspond."""

@@ -44,7 +44,6 @@ class _Matcher:
         self.taken: set[Node] = set()
         self.spare: dict[Recipe, list[Node]] = {}
         self.named = {node.name: node for node in self.old.nodes}
-        self.claimed = pairing.claimed()
         # For a new value, the old ones that its readers read now.
         self.expected: dict[Value, list[Value]] = {v: [old] for v, old in pairing.goals.items()}
         self.fits = {value: place.fit for value, place in pairing.places.items()}
@@ -147,7 +146,7 @@ class _Matcher:
 
     def _takes_blame(self, new: Value, old: Value, fit: Fit) -> bool:
         """Whether putting `new` in the place of `old` replaces some nodes, or leaves a few out."""
-        if old.producer is None or self.catalogue.class_of[old] in self.claimed:
+        if old.producer is None or self.pairing.claims[self.catalogue.class_of[old]]:
             return False
         if new in self.classes:
             return self._is_just_above(self.classes[new], old)

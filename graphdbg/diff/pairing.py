@@ -6,7 +6,8 @@ The walk goes on with the old value wherever there is a pair, so one difference 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from graphdbg.diff.catalogue import Catalogue, Fit
@@ -25,6 +26,7 @@ class Pairing:
 
     `goals` pairs each output of the new graph with the old one. A value in `assumed` pairs with
     the class given there if it finds no firm pair; one in `uncut` takes none but a firm one.
+    `claims` counts the new values that pair with each class.
     """
 
     def __init__(
@@ -40,17 +42,28 @@ class Pairing:
         self.places: dict[Value, Place] = {}
         self.assumed: dict[Value, Value] = {}
         self.uncut: set[Value] = set()
+        self.claims: Counter[Value] = Counter()
         self.visits = 0
         for value, source in (*sources.items(), *((c, c) for c in target.constants())):
             old = catalogue.find_constant(source) if source.const else catalogue.class_of[source]
-            self.places[value] = Place(old, Fit.FIRM if old in catalogue.members else Fit.LOOSE)
+            self._put(value, Place(old, Fit.FIRM if old in catalogue.members else Fit.LOOSE))
 
-    def walk(self) -> Iterator[Node]:
-        """Place the outputs of every node, and yield it once that is done."""
-        places = self.places
-        for node in self.order:
-            places.update(zip(node.outputs, self._place(node, self.stand_ins(node)), strict=True))
-            yield node
+    def place(self, node: Node) -> list[Place]:
+        """Place the outputs of `node`, or place them anew, after those of all that it reads."""
+        places = self._places_of(node, self.stand_ins(node))
+        for value, place in zip(node.outputs, places, strict=True):
+            self._put(value, place)
+        return places
+
+    def _put(self, value: Value, place: Place) -> None:
+        if value in self.places:
+            self.claims[self.places[value].stand_in] -= 1
+        self.places[value] = place
+        self.claims[place.stand_in] += 1
+
+    def position_of(self, value: Value) -> int:
+        assert value.producer is not None
+        return self.position[value.producer]
 
     def stand_ins(self, node: Node) -> Inputs:
         places = self.places
@@ -66,14 +79,6 @@ class Pairing:
     def reaches_goal(self, value: Value, place: Place) -> bool:
         return value in self.goals and self.catalogue.class_of[self.goals[value]] is place.stand_in
 
-    def claimed(self, ignored: Container[Value] = ()) -> set[Value]:
-        """The old classes that some new value pairs with."""
-        return {
-            place.stand_in
-            for value, place in self.places.items()
-            if place.fit is not Fit.LOOSE and value not in ignored
-        }
-
     def ripple(
         self, value: Value, place: Place, follow: Callable[[Value, Place], bool], *, firm: bool
     ) -> Iterator[tuple[Value, Place]]:
@@ -88,7 +93,7 @@ class Pairing:
             node = self.order[heapq.heappop(waiting)]
             read = self.target.inputs_of(node)
             inputs = tuple([v and (changed.get(v) or self.places[v]).stand_in for v in read])
-            for output, new in zip(node.outputs, self._place(node, inputs, firm), strict=True):
+            for output, new in zip(node.outputs, self._places_of(node, inputs, firm), strict=True):
                 changed[output] = new
                 if self.target.uses(output):
                     yield output, new
@@ -97,7 +102,7 @@ class Pairing:
                         seen.add(reader)
                         heapq.heappush(waiting, self.position[reader])
 
-    def _place(self, node: Node, inputs: Inputs, firm: bool = False) -> list[Place]:
+    def _places_of(self, node: Node, inputs: Inputs, firm: bool = False) -> list[Place]:
         self.visits += 1
         places = []
         for value, found in zip(node.outputs, self.catalogue.find(node, inputs), strict=True):

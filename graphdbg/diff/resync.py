@@ -1,40 +1,26 @@
 """Decides where a difference that is more than rounding begins and ends.
 
 One that heals further on (a scale that moved, another layout) is left inside one patch, which is
-sound as a whole. One that does not heal is a fault. Its patch is closed early by assuming a pair:
-the first that makes the graphs agree again downstream.
+sound as a whole. One that does not heal is a fault, and its patch ends at an anchor.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 
+from graphdbg.diff.anchors import HORIZON, SUFFICIENT, AnchorSearch
 from graphdbg.diff.catalogue import Fit
 from graphdbg.diff.pairing import Pairing, Place
-from graphdbg.graph import Graph, Value
+from graphdbg.graph import Node, Value
 from graphdbg.progress import Progress
 
-# How many values downstream are looked at, and how many may stay loose before any agrees.
-_HORIZON = 32
-_PATIENCE = 14
-
-# How many loose values compete to end a patch, and how far their counterparts are looked for.
-_RIVALS = 32
-_NEIGHBOURS = 160
-_MOST_COUNTERPARTS = 24
+# A faulty rule strikes at all its sites. Walking to the outputs for each would be quadratic, so
+# after an anchor only this many nodes on either side are walked, and more if no fault is there.
+_STRETCH = 128
 
 # The search may visit each node this often. Unlike a time limit, that always ends the same way.
-_VISITS_PER_NODE = 80
+_VISITS_PER_NODE = 100
 _SPARE_VISITS = 20_000
-
-
-class _Anchor(NamedTuple):
-    new: Value
-    old: Value
-    score: int
 
 
 def settle(pairing: Pairing, progress: Progress) -> None:
@@ -42,29 +28,56 @@ def settle(pairing: Pairing, progress: Progress) -> None:
     total = len(pairing.order)
     budget = _SPARE_VISITS + _VISITS_PER_NODE * total
     tested: set[Value] = set()
+    start, stop = 0, total
     while True:
-        for done, _ in enumerate(pairing.walk()):
-            if done % 256 == 0:
-                progress("Matching the models", done, total)
-        doubts = [v for v, p in pairing.places.items() if p.fit in (Fit.STRAINED, Fit.NEAR)]
-        healed = {v for doubt in doubts if doubt not in tested for v in _healing(pairing, doubt)}
-        tested.update(doubts)
-        if healed - pairing.uncut:
-            pairing.uncut |= healed
-        elif (ends := _open_ends(pairing, doubts)) and (
-            anchor := _Search(pairing, budget).anchor(ends)
+        nodes = pairing.order[start:stop]
+        _walk(pairing, nodes, tested, progress)
+        ends = _open_ends(pairing, nodes, stop)
+        anchor = AnchorSearch(pairing, nodes, budget).anchor(ends) if ends else None
+        place = pairing.position_of(anchor.new) if anchor else total
+        # Short of the outputs, what seems not to heal may do so yet: that takes more evidence.
+        if anchor and (
+            stop == total or (place < stop - 2 * HORIZON and anchor.score >= SUFFICIENT)
         ):
             pairing.assumed[anchor.new] = anchor.old
             pairing.uncut.discard(anchor.new)
+            start, stop = max(0, place - _STRETCH), min(total, place + _STRETCH)
+        elif stop < total:
+            stop = min(total, 2 * stop - start)
+        elif start > 0:
+            start = 0
         else:
             return
 
 
-def _open_ends(pairing: Pairing, doubts: list[Value]) -> list[Value]:
-    """The outputs that differ, and the values that a fault further up may have put a little off."""
-    places = pairing.places
-    outputs = [value for value in pairing.goals if not pairing.reaches_goal(value, places[value])]
-    return [*outputs, *(value for value in doubts if places[value].fit is Fit.NEAR)]
+def _walk(pairing: Pairing, nodes: list[Node], tested: set[Value], progress: Progress) -> None:
+    """Place `nodes`, and again if some small difference that was not `tested` yet heals."""
+    while True:
+        doubts = []
+        for done, node in enumerate(nodes):
+            if done % 256 == 0:
+                progress("Matching the models", pairing.position[node], len(pairing.order))
+            pairing.place(node)
+            doubts += [v for v in node.outputs if pairing.places[v].fit in (Fit.STRAINED, Fit.NEAR)]
+        healed = {v for doubt in doubts if doubt not in tested for v in _healing(pairing, doubt)}
+        tested.update(doubts)
+        if healed <= pairing.uncut:
+            return
+        pairing.uncut |= healed
+
+
+def _open_ends(pairing: Pairing, nodes: list[Node], stop: int) -> list[Value]:
+    """The values that a fault shows in: outputs, those a little off, and those read past `stop`."""
+
+    def is_open(value: Value) -> bool:
+        place = pairing.places[value]
+        if value in pairing.goals and not pairing.reaches_goal(value, place):
+            return True
+        if place.fit is not Fit.LOOSE:
+            return place.fit is Fit.NEAR
+        return any(pairing.position[node] >= stop for node in pairing.target.consumers(value))
+
+    return [value for node in nodes for value in node.outputs if is_open(value)]
 
 
 def _healing(pairing: Pairing, doubt: Value) -> list[Value]:
@@ -77,149 +90,11 @@ def _healing(pairing: Pairing, doubt: Value) -> list[Value]:
     ripple = pairing.ripple(
         doubt, Place(own, Fit.LOOSE), lambda _, place: place.fit is Fit.LOOSE, firm=True
     )
-    reached = dict(islice(ripple, _HORIZON))
+    reached = dict(islice(ripple, HORIZON))
     inside = [doubt, *(value for value, place in reached.items() if place.fit is Fit.LOOSE)]
-    if len(reached) == _HORIZON or any(value in pairing.goals for value in inside):
+    if len(reached) == HORIZON or any(value in pairing.goals for value in inside):
         return []
     is_undone = any(
         place.fit is Fit.FIRM and pairing.places[value] != place for value, place in reached.items()
     )
     return inside if is_undone or pairing.places[doubt].fit is Fit.STRAINED else []
-
-
-class _Search:
-    """Looks for one pair to assume, after a walk."""
-
-    def __init__(self, pairing: Pairing, budget: int) -> None:
-        self.pairing, self.catalogue, self.budget = pairing, pairing.catalogue, budget
-        self.misled = _misled(pairing)
-        self.claimed = pairing.claimed(self.misled)
-        self._neighbours: dict[Value, list[Value]] = {}
-        self._taps: dict[Value, list[Value]] = {}
-
-    def anchor(self, ends: list[Value]) -> _Anchor | None:
-        """The earliest pair to assume that does nearly as well as any."""
-        found: list[_Anchor] = []
-        rivals = 0
-        for value in self._unhealed(ends):
-            if rivals == _RIVALS or self.pairing.visits > self.budget:
-                break
-            rivals += bool(found)
-            if anchor := self._best_for(value):
-                found.append(anchor)
-                if 2 * found[0].score >= _HORIZON or 4 * anchor.score >= 3 * _HORIZON:
-                    break
-        best = max((anchor.score for anchor in found), default=0)
-        return next((anchor for anchor in found if 2 * anchor.score >= best), None)
-
-    def _unhealed(self, ends: list[Value]) -> list[Value]:
-        """The loose values whose difference reaches one of `ends`, in order."""
-        pairing, reached = self.pairing, set(ends)
-        for node in reversed(pairing.order):
-            if not reached.isdisjoint(node.outputs):
-                read = filter(None, pairing.target.inputs_of(node))
-                reached.update(v for v in read if pairing.is_loose(v) or v in self.misled)
-        ordered = (value for node in pairing.order for value in node.outputs)
-        return [value for value in ordered if value in reached and pairing.is_loose(value)]
-
-    def _best_for(self, value: Value) -> _Anchor | None:
-        pairing, taps = self.pairing, self._taps_of(value)
-        # A node that cannot run belongs in the patch that breaks it, which can then show why.
-        if any(map(pairing.cannot_run, pairing.target.consumers(value))):
-            return None
-        wanted = [self.catalogue.class_of[pairing.goals[value]]] if value in pairing.goals else []
-        around = dict.fromkeys(old for tap in taps for old in self._around(tap))
-        free = [old for old in around if old not in self.claimed]
-        # A tap itself is the counterpart of a node that was put in.
-        candidates = dict.fromkeys([*wanted, *free, *(t for t in taps if not t.const), *around])
-        shape = self.catalogue.shape_of(pairing.places[value].stand_in)
-        fitting = (old for old in candidates if old in wanted or self._fits(value, shape, old))
-        anchors = []
-        for old in islice(fitting, _MOST_COUNTERPARTS):
-            is_reshaped = shape is not None and shape != self.catalogue.shape_of(old)
-            anchors.append(_Anchor(value, old, self._score(value, old) - is_reshaped))
-        best = max(anchors, key=lambda anchor: anchor.score, default=None)
-        return best if best and best.score > 0 else None
-
-    def _fits(self, value: Value, shape: tuple[int, ...] | None, old: Value) -> bool:
-        """Whether `old` has the shape of `value` and is free, or a reader like one of its own."""
-        if value.dtype and old.dtype and value.dtype != old.dtype:
-            return False
-        if shape is not None and old not in self.claimed and shape == self.catalogue.shape_of(old):
-            return True
-        kinds = {node.op.kind for node in self.pairing.target.consumers(value)}
-        graph, class_of = self.catalogue.graph, self.catalogue.class_of
-        return any(
-            node and node.op.kind in kinds and class_of[node.output] not in self.claimed
-            for member in self.catalogue.members[old]
-            for node, _ in graph.uses(member)
-        )
-
-    def _taps_of(self, value: Value) -> list[Value]:
-        """The nearest old classes that `value` comes from. Its inputs were asked about before."""
-        assert value.producer is not None
-        places = self.pairing.places
-        read = [v for v in self.pairing.target.inputs_of(value.producer) if v]
-        taps = [places[v].stand_in for v in read if places[v].fit is not Fit.LOOSE]
-        taps += [tap for v in read for tap in self._taps.get(v, ())]
-        # Shapes and scalars are read all over a model, so they say least about the place.
-        taps = sorted(dict.fromkeys(taps), key=lambda tap: tap.fact.elements is not None)
-        self._taps[value] = taps[:6]
-        return self._taps[value]
-
-    def _around(self, tap: Value) -> list[Value]:
-        if tap not in self._neighbours:
-            below = _downstream(self.catalogue.graph, self.catalogue.members[tap])
-            self._neighbours[tap] = [self.catalogue.class_of[v] for v in islice(below, _NEIGHBOURS)]
-        return self._neighbours[tap]
-
-    def _score(self, value: Value, old: Value) -> int:
-        """How many of the next values would pair with free ones. An output counts twice more."""
-        pairing, place = self.pairing, Place(old, Fit.ASSUMED)
-
-        def is_open(value: Value, _: Place) -> bool:
-            return pairing.places[value].fit is not Fit.FIRM or value in self.misled
-
-        ripple = pairing.ripple(value, place, is_open, firm=True)
-        score = 2 * pairing.reaches_goal(value, place)
-        seen = 0
-        for reached, new in ripple:
-            is_firm = new.fit is Fit.FIRM
-            if not is_open(reached, new) or (is_firm and new.stand_in in self.claimed):
-                continue
-            score += is_firm + 2 * pairing.reaches_goal(reached, new)
-            seen += 1
-            if seen == _HORIZON or (seen == _PATIENCE and not score):
-                break
-        return score
-
-
-def _misled(pairing: Pairing) -> set[Value]:
-    """The values whose pairs are no sign of healing.
-
-    If a fault zeroes a branch, the sum that it joins equals its other term. The sum then pairs with
-    that earlier value, and what follows with whatever followed that.
-    """
-    misled: set[Value] = set()
-    places = pairing.places
-    for node in pairing.order:
-        read = [value for value in pairing.target.inputs_of(node) if value]
-        is_echo = places[node.output].stand_in in [
-            places[value].stand_in for value in read
-        ] and any(
-            pairing.is_loose(value) and value.producer and not value.dtype.is_int for value in read
-        )
-        if is_echo or not misled.isdisjoint(read):
-            misled.update(v for v in node.outputs if places[v].fit is not Fit.ASSUMED)
-    return misled
-
-
-def _downstream(graph: Graph, values: Iterable[Value]) -> Iterator[Value]:
-    """What is computed from `values`, the nearest first."""
-    waiting, seen = deque(values), set()
-    while waiting:
-        for node, _ in graph.uses(waiting.popleft()):
-            if node and node not in seen:
-                seen.add(node)
-                waiting += node.outputs
-                yield from node.outputs

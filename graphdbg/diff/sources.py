@@ -59,7 +59,7 @@ def append_models(
     A model is a name and a way to load it. With several, each step's title says where it leads.
     """
     differ = Differ(trace, feeds, dims)
-    previous = trace.name
+    previous = next((path.name for path in trace.first.header.files), "the first model")
     for done, (name, load) in enumerate(models):
         progress(f"Reading {name}", done, len(models))
         target = load()

@@ -5,7 +5,11 @@ import pytest
 from diff_support import diffed, judged, parsed
 from support import run_in_onnxruntime
 
+from graphdbg.diff import append_diff
 from graphdbg.errors import GraphdbgError
+from graphdbg.evaluate import check
+from graphdbg.formats.onnx_reader import from_model
+from graphdbg.trace import Trace
 
 TWO = "(float[B,8] a, float[B,8] b) => (float[B,8] d, float[B,8] s)"
 BODY = "d = Sub(a, b); s = Add(a, b)"
@@ -41,6 +45,24 @@ def test_pinned_sizes_hold_for_the_probes():
     assert report.exit_code == 0
 
 
+@pytest.mark.parametrize("sizes", [("?", "4"), ("B", "batch", "4")])
+def test_a_size_is_pinned_whatever_it_was_called(sizes):
+    first, *others, last = (f"(float[{size},8] x) => (float[?,8] y)" for size in sizes)
+    body = "s = Shape(x); n = Neg(x); y = Reshape(n, s)"
+    trace = Trace(from_model(parsed(body, first)))
+    for signature in others:
+        append_diff(trace, from_model(parsed(body, signature)))
+    pinned = parsed("n = Neg(x); y = Reshape(n, s)", last, "int64[2] s = {4, 8}")
+    append_diff(trace, from_model(pinned))
+    assert check(trace).exit_code == 0
+
+
+def test_given_inputs_must_fit_both_models():
+    pinned = parsed("y = Neg(x)", "(float[4,8] x) => (float[4,8] y)")
+    with pytest.raises(GraphdbgError, match=r"takes x f32\[4,8\].*shape \[2,8\]"):
+        diffed(parsed("y = Neg(x)"), pinned, feeds={"x": np.ones((2, 8), np.float32)})
+
+
 @pytest.mark.parametrize("direction", [1, -1])
 def test_overridable_weights_may_come_go_and_be_folded(direction):
     signature = "(float[B,8] x, float v, float w) => (float[B,8] y)"
@@ -66,14 +88,30 @@ def test_an_input_that_is_dropped_with_its_use_is_a_fault():
 @pytest.mark.parametrize(
     ("body", "signature", "message"),
     [
-        ("d = Sub(a, b)", "(float[B,8] a, float[B,8] b) => (float[B,8] d)", "only the first model has s"),
-        (f"{BODY}; n = Neg(a)", TWO.replace("s)", "s, float[B,8] n)"), "only the second model has n"),
+        (
+            "d = Sub(a, b)",
+            "(float[B,8] a, float[B,8] b) => (float[B,8] d)",
+            "only the first model has s",
+        ),
+        (
+            f"{BODY}; n = Neg(a)",
+            TWO.replace("s)", "s, float[B,8] n)"),
+            "only the second model has n",
+        ),
         ("d = Sub(a, b); s = Add(a, c)", TWO.replace("b)", "b, float c)"), r"needs c f32\[\]"),
-        (BODY, TWO.replace("float[B,8] a", "float[B,9] a"), r"a f32\[B,8\] and the second a f32\[B,9\]"),
+        (
+            BODY,
+            TWO.replace("float[B,8] a", "float[B,9] a"),
+            r"a f32\[B,8\] and the second a f32\[B,9\]",
+        ),
         (BODY, TWO.replace("float", "double"), "and the second a f64"),
-        ("d = Sub(a, b); n = Shape(a)", TWO.replace("float[B,8] s", "int64[2] n"), "the second n i64"),
+        (
+            "d = Sub(a, b); n = Shape(a)",
+            TWO.replace("float[B,8] s", "int64[2] n"),
+            "the second n i64",
+        ),
     ],
-)  # fmt: skip
+)
 def test_interfaces_that_do_not_correspond_say_how(body, signature, message):
     with pytest.raises(GraphdbgError, match=f"do not correspond.*{message}"):
         diffed(parsed(BODY, TWO), parsed(body, signature))

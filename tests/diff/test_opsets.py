@@ -16,6 +16,9 @@ from graphdbg.graph.builder import Builder
 from graphdbg.graph.operators import make_op
 
 IMAGE = "(float[1,2,4,6] x) => (float[?,?,?,?] y)"
+BRANCHES = """y = If(c) <
+    then_branch = a () => (float[?,?,?,?] p) { p = ReduceSum<axes=[1]>(x) },
+    else_branch = b () => (float[?,?,?,?] q) { q = Neg(x) }>"""
 
 
 def assert_every_step_runs(trace, stride=1):
@@ -80,10 +83,9 @@ def with_newer_node(model, operator):
         (11, "y = ReduceSum<axes=[1,2]>(x)", ""),
         (13, "y, z = Split<axis=3>(x)", ""),
         (11, "y = Dropout<ratio=0.5>(x)", ""),
-        (11, """y = If(c) <then_branch = a () => (float[?,?,?,?] p) { p = ReduceSum<axes=[1]>(x) },
-                           else_branch = b () => (float[?,?,?,?] q) { q = Neg(x) }>""", "bool c = {1}"),
+        (11, BRANCHES, "bool c = {1}"),
     ],
-)  # fmt: skip
+)
 def test_an_old_operator_means_the_same_beside_a_new_one(opset, body, constants):
     model = parsed(body, IMAGE, constants, opset)
     mixed = to_model(at_one_opset(with_newer_node(model, make_op("Mish", "", 22, {}))))

@@ -58,7 +58,11 @@ def test_with_a_rule_the_description_is_the_title():
 @pytest.mark.parametrize(
     ("before", "after", "name"),
     [
-        ("a = Tanh(x); b = Tanh(x); y = Add(a, b)", "a = Tanh(x); y = Add(a, a)", "duplicate Tanh removed"),
+        (
+            "a = Tanh(x); b = Tanh(x); y = Add(a, b)",
+            "a = Tanh(x); y = Add(a, a)",
+            "duplicate Tanh removed",
+        ),
         ("a = Tanh(x); y = Add(a, a)", "a = Tanh(x); b = Tanh(x); y = Add(a, b)", "Tanh added"),
         ("c = Add(two, two); y = Mul(x, c)", "y = Mul(x, four)", "Add → constant"),
         ("d = Exp(x); e = Neg(d); y = Tanh(x)", "y = Tanh(x)", "unused Exp, Neg removed"),
@@ -68,7 +72,7 @@ def test_with_a_rule_the_description_is_the_title():
         ("y = LeakyRelu(x)", "y = LeakyRelu<alpha=0.2>(x)", "alpha 0.01 → 0.2"),
         ("a = Exp(x); y = Sub(a, x)", "a = Exp(x); y = Sub(x, a)", "Sub rewired"),
     ],
-)  # fmt: skip
+)
 def test_a_step_is_named_by_what_it_does(before, after, name):
     trace = diffed(parsed(before, constants=SCALARS), parsed(after, constants=SCALARS))
     assert [step.rule for step in trace.steps if not step.change.patch.interface] == [name]
@@ -152,6 +156,29 @@ def test_each_of_many_faults_has_a_small_step_among_sound_ones():
     bad = [trace.step(result.index) for result in report.results if result.verdict.is_bad]
     assert [replaced(step) for step in bad] == [["h1"], ["h5"], ["h9"]]
     assert trace.rule_counts()["Sigmoid, Mul → QuickGelu"] == 12
+
+
+def test_two_faults_that_meet_are_two_steps():
+    branch = "{0}1 = {1}({2}); {0}2 = Sin({0}1); {0}3 = Mul({0}2, x); {0}4 = Add({0}3, half);"
+    before, after = (
+        parsed(
+            f"e = Exp(x); {branch.format('q', op, 'x')} {branch.format('k', op, 'e')}"
+            "m = Mul(q4, k4); y = Tanh(m)",
+            constants=SCALARS,
+        )
+        for op in ("Neg", "Abs")
+    )
+    assert rules(diffed(before, after)) == ["Neg → Abs"] * 2
+
+
+def test_a_fault_at_every_site_of_a_long_model_is_found_at_each():
+    def model(op):
+        layer = (
+            "a# = {}(v#); s# = Sin(a#); e# = Elu<alpha={}>(x); m# = Mul(s#, e#); v@ = Sub(m#, v#);"
+        )
+        return layers(80, lambda i: layer.format(op, 1 + i / 7))
+
+    assert diffed(model("Neg"), model("Cos")).rule_counts() == {"Neg → Cos": 80}
 
 
 def test_a_fault_after_a_moved_scale_is_blamed_alone():

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import pytest
 from diff_support import diffed, false_alarms, judged, planted_faults, scrambled
-from support import LLAMA, SHARED, needs_shared, shared
+from support import LLAMA, SHARED, needs_shared, run_in_onnxruntime, shared
 
-from graphdbg.evaluate import Verdict, make_probes
+from graphdbg.evaluate import Verdict, compare, make_probes, make_repro
 from graphdbg.formats.onnx_reader import load_onnx
 
 
@@ -54,6 +54,9 @@ def test_a_public_fault_is_blamed_at_its_site(path, blind):
     makers = [trace.first.value_named(name).producer for name in sites]
     just_above = {value.name for node in makers for value in trace.first.inputs_of(node) if value}
     assert {old.name for old, _ in bad.change.replaced} <= {*sites, *just_above}
+    repro = make_repro(report)
+    old, new = (run_in_onnxruntime(model, repro.feeds) for model in (repro.before, repro.after))
+    assert compare.error(list(old.values()), list(new.values())) > report.limit
 
 
 @needs_shared
@@ -83,6 +86,9 @@ def test_a_model_that_does_not_run_is_invalid_where_it_stops():
     result = report.result(bad.index)
     assert (result.verdict, result.failure.node.name) == (Verdict.INVALID, "node_addmm_1")
     assert "MultiHeadAttention" in bad.rule
+    repro = make_repro(report)
+    with pytest.raises(Exception, match=r"Gemm.*rank 2"):
+        run_in_onnxruntime(repro.after, repro.feeds)
 
 
 @needs_shared
