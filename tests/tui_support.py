@@ -49,12 +49,15 @@ class User:
     def screen(self):
         return "\n".join(strip.text for strip in self.strips)
 
+    def type_ahead(self, *keys):
+        for key in keys:
+            (name,) = BindingsMap([(key, "press")]).key_to_bindings
+            self.app.post_message(events.Key(name, key if len(key) == 1 else None))
+
     async def press(self, *keys):
         """Pilot's own `press` waits for an idle processor, which takes many times as long."""
         for key in keys:
-            character = key if len(key) == 1 else None
-            (name,) = BindingsMap([(key, "press")]).key_to_bindings
-            self.app.post_message(events.Key(name, character))
+            self.type_ahead(key)
             await self.pilot.pause(0)
         await self.pilot.pause(0)
         await self.pilot.pause(0)

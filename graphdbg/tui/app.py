@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -22,7 +22,7 @@ from graphdbg.tui import work
 from graphdbg.tui.commands import numbers, stepping
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.jobs import Jobs, describe
-from graphdbg.tui.keys import COMMANDS
+from graphdbg.tui.keys import COMMANDS, SECTIONS, Command, by_key
 from graphdbg.tui.looks import AsciiFilter, Ink, textual_theme
 from graphdbg.tui.main_screen import MainScreen
 from graphdbg.tui.measurements import Measurements
@@ -49,12 +49,15 @@ class Debugger(App[None]):
         Binding("ctrl+c", "quit", priority=True),
     ]
 
+    sections: ClassVar[Mapping[str, Sequence[Command[Any]]]] = SECTIONS
+
     view: var[View] = var(View, init=False)
 
     def __init__(self, session: Session, look: Look, step: int | None = None) -> None:
         # Textual drops all colour for NO_COLOR only if it is told to leave colours alone.
         super().__init__(ansi_color=None if look.color else True)
         self.jobs = Jobs(self.call_later, self.complain)
+        self.commands = by_key(self.sections)
         self.main = MainScreen()
         self.message: Text | None = None
         self.wanted_step = step
@@ -167,7 +170,7 @@ class Debugger(App[None]):
         self.steered |= self.view.place != before.place
 
     def action_command(self, key: str) -> None:
-        self.obey(partial(COMMANDS[key].run, self))
+        self.obey(partial(self.commands[key].run, self))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "command" or self.screen is self.main
@@ -179,6 +182,8 @@ class Debugger(App[None]):
             return
         self.jobs.pause()
         await super().on_event(event)
+        if isinstance(self.screen, Picker):
+            await self.screen.caught_up()
         self.call_after_refresh(self.jobs.resume)
 
     def _follow_progress(self) -> None:

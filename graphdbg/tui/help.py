@@ -14,14 +14,15 @@ from textual.screen import ModalScreen
 from graphdbg.tui.rows import Page
 from graphdbg.tui.text import line, padded
 
-_COLUMN_WIDTH = 50
+_COLUMN_WIDTH, _FRAME_COLUMNS = 50, 8
 
 
 class Help(ModalScreen[None]):
     """Sections of lines, in as many columns as there is room for."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q,question_mark,enter", "dismiss"),
+        Binding("escape,question_mark,enter", "dismiss"),
+        Binding("q", "app.quit"),
         Binding("up", "scroll(-1)"),
         Binding("down", "scroll(1)"),
         Binding("pageup", "scroll(-15)"),
@@ -37,7 +38,7 @@ class Help(ModalScreen[None]):
         yield self._page
 
     def on_resize(self) -> None:
-        count = max(min(self.size.width // (_COLUMN_WIDTH + 2), 3), 1)
+        count = max(min((self.size.width - _FRAME_COLUMNS) // _COLUMN_WIDTH, 3), 1)
         columns: list[list[Text]] = [[] for _ in range(count)]
         for section in self._sections:
             min(columns, key=len).extend([*section, Text()])

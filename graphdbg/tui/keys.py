@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, get_args
 
 from rich.text import Text
 
 from graphdbg.draw import Direction, Mark
+from graphdbg.draw.glyphs import LOOSE_END, REWIRED
 from graphdbg.tui.commands import breaking, exploring, finding, missing, numbers, session, stepping
 from graphdbg.tui.help import Help
-from graphdbg.tui.picker import Choice, among
+from graphdbg.tui.inspector import inspect
+from graphdbg.tui.picker import Choice, Choices, among
 from graphdbg.tui.state import Tab
 from graphdbg.tui.text import line
 from graphdbg.tui.verdicts import SIGNS
@@ -20,12 +22,16 @@ if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
 
 
-class Command(NamedTuple):
+# What a command acts on: the app, or a screen that has keys of its own.
+Target = TypeVar("Target")
+
+
+class Command(NamedTuple, Generic[Target]):
     """`key` is a character, or Textual's name for a key that has none."""
 
     key: str
     title: str
-    run: Callable[[Debugger], object]
+    run: Callable[[Target], object]
 
 
 def _toggle(field: str) -> Callable[[Debugger], None]:
@@ -36,29 +42,45 @@ def _set(**changes: object) -> Callable[[Debugger], None]:
     return lambda app: app.show(**changes)
 
 
+def by_key(sections: Mapping[str, Sequence[Command[Target]]]) -> dict[str, Command[Target]]:
+    return {command.key: command for commands in sections.values() for command in commands}
+
+
+def palette_choices(commands: Mapping[str, Command[Target]], target: Target) -> Choices:
+    return among(
+        [Choice(c.title, partial(c.run, target), (c.key, "key")) for c in commands.values()]
+    )
+
+
+def key_sections(sections: Mapping[str, Sequence[Command[Target]]]) -> list[list[Text]]:
+    return [
+        _section(title, [(c.key, "key", c.title) for c in commands])
+        for title, commands in sections.items()
+    ]
+
+
+def _section(title: str, rows: list[tuple[str, str, str]]) -> list[Text]:
+    return [
+        line((title, "strong")),
+        *(line((f"{key:>11}  ", role), what) for key, role, what in rows),
+    ]
+
+
 def _palette(app: Debugger) -> None:
-    choices = [Choice(c.title, partial(c.run, app), (c.key, "key")) for c in COMMANDS.values()]
-    app.pick("Commands", among(choices), "What do you want to do?")
+    app.pick("Commands", palette_choices(app.commands, app), "What do you want to do?")
 
 
 def _help(app: Debugger) -> None:
-    def section(title: str, rows: list[tuple[str, str, str]]) -> list[Text]:
-        return [
-            line((title, "strong")),
-            *(line((f"{key:>11}  ", role), what) for key, role, what in rows),
-        ]
-
-    keys = [
-        section(title, [(c.key, "key", c.title) for c in commands])
-        for title, commands in SECTIONS.items()
-    ]
     verdicts = [(*sign, str(verdict or "pending")) for verdict, sign in SIGNS.items()]
     marks = [("−", "removed", "removed"), ("+", "added", "added")]
     marks += [(mark.glyph, mark.role, mark.name.lower()) for mark in Mark]
-    app.push_screen(Help([*keys, section("Verdicts", verdicts), section("Marks on nodes", marks)]))
+    marks += [(REWIRED, "edge", "an operand that the step rewires")]
+    marks += [(LOOSE_END, "edge", "a wire that is not in the picture")]
+    signs = [_section("Verdicts", verdicts), _section("Marks on nodes", marks)]
+    app.push_screen(Help([*key_sections(app.sections), *signs]))
 
 
-SECTIONS = {
+SECTIONS: dict[str, list[Command[Debugger]]] = {
     "Steps": [
         Command("n", "Next step", partial(stepping.step, direction=1)),
         Command("p", "Previous step", partial(stepping.step, direction=-1)),
@@ -118,6 +140,7 @@ SECTIONS = {
         Command("w", "Why not: the next missed fusion", missing.next_miss),
         Command("W", "The step that broke the pattern", missing.breaking_step),
         Command("y", "Why a rule does not fire at the node", missing.ask_here),
+        Command("i", "Inspect the tensors", inspect),
         Command("d", "Tint by inherited error", numbers.toggle_tint),
         Command("!", "First node that makes a NaN or inf", numbers.first_nonfinite),
         Command("x", "Follow an axis, or stop", numbers.follow_axis),
@@ -135,8 +158,9 @@ SECTIONS = {
         Command("e", "Export what is shown", session.export),
         Command("ctrl+p", "Command palette", _palette),
         Command("?", "Help", _help),
+        Command("ctrl+z", "Suspend", lambda app: app.action_suspend_process()),
         Command("q", "Quit", lambda app: app.exit()),
     ],
 }
 
-COMMANDS = {command.key: command for commands in SECTIONS.values() for command in commands}
+COMMANDS = by_key(SECTIONS)

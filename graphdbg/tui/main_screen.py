@@ -14,14 +14,13 @@ from textual.screen import Screen
 from graphdbg.tui import camera, status
 from graphdbg.tui.canvas import Canvas, Minimap
 from graphdbg.tui.commands import exploring, missing, stepping
-from graphdbg.tui.keys import COMMANDS
 from graphdbg.tui.panel import panel_text, tab_strip
 from graphdbg.tui.rows import Bar, Framed, Page, Rows
 from graphdbg.tui.runs import Run
 from graphdbg.tui.stage import FRAME_CELLS, Stage
 from graphdbg.tui.state import Area, Tab
 from graphdbg.tui.step_list import StepList
-from graphdbg.tui.text import line
+from graphdbg.tui.text import key_hint, line
 from graphdbg.tui.why_panel import miss_row
 
 if TYPE_CHECKING:
@@ -91,10 +90,8 @@ class MainScreen(Screen[None]):
         self.minimap.display = view.whole and view.minimap
         self.minimap.styles.width = map_width = 20 if wide else 12
         misses = len(self.app.debuggee.miss_groups)
-        self.misses.display, self.misses.styles.height = (
-            misses > 0 and not view.tall_panel,
-            misses + FRAME_CELLS,
-        )
+        self.misses.display = misses > 0 and not view.tall_panel
+        self.misses.styles.height = misses + FRAME_CELLS
         self.panel.set_class(view.tall_panel, "tall")
         return width - list_width * self.lists.display - map_width * self.minimap.display
 
@@ -117,11 +114,8 @@ class MainScreen(Screen[None]):
         current = app.debuggee.group_of(view.miss) if view.at_miss else None
         self.misses.show(len(groups), partial(miss_row, app), current)
         self.panel.write(panel_text(app))
-        self.problem.write(
-            [line((f"✗ {app.problem}", "wrong"), ("  esc hides this", "dim"))]
-            if app.problem
-            else []
-        )
+        problem = line((f"✗ {app.problem}", "wrong"), "  ", key_hint("escape", "hides this"))
+        self.problem.write([problem] if app.problem else [])
         self.message.write([app.message] if app.message else [])
         self.header.show(1, lambda _, width: status.header(app, width))
         self.footer.show(1, lambda _, width: status.footer(app, width))
@@ -191,5 +185,5 @@ class MainScreen(Screen[None]):
         meta = event.style.meta
         if "step" in meta:
             self.app.obey(partial(stepping.go, self.app, meta["step"]))
-        elif meta.get("key") in COMMANDS:
+        elif meta.get("key") in self.app.commands:
             self.app.action_command(meta["key"])

@@ -14,7 +14,7 @@ from graphdbg.draw.labels import constant_text
 from graphdbg.graph import Graph, Node, Value
 from graphdbg.text import counted
 from graphdbg.tui.debuggee import Debuggee
-from graphdbg.tui.state import View
+from graphdbg.tui.state import Area, View
 from graphdbg.tui.text import Part, field, joined, line, step_link
 
 _MOST_LISTED = 8
@@ -22,7 +22,8 @@ _LONGEST_ATTRIBUTE = 200
 
 
 def describe_node(debuggee: Debuggee, view: View, node: Node) -> list[Text]:
-    graph = view.bodies[-1].graph if view.bodies else debuggee.graph_with(node, view.step)
+    step = view.span[0] if view.focus is Area.BEFORE else view.step
+    graph = view.bodies[-1].graph if view.bodies else debuggee.graph_with(node, step)
     operator = node.op
     attributes = [line((f"{k}=", "dim"), _attribute(v)) for k, v in operator.attrs.items()]
     domain = "" if operator.is_fused else operator.domain

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
 
 
-def tab_strip(current: Tab) -> Text:
-    def tab(number: int, name: Tab) -> Text:
+def tab_strip(current: StrEnum) -> Text:
+    def tab(number: int, name: StrEnum) -> Text:
         text = line((f" {number} {name} ", "chosen" if name is current else "dim"))
         text.apply_meta({"key": str(number)})
         return text
 
-    return joined((tab(number, name) for number, name in enumerate(Tab, 1)), " ")
+    return joined((tab(number, name) for number, name in enumerate(type(current), 1)), " ")
 
 
 def panel_text(app: Debugger) -> list[Text]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
@@ -23,6 +25,7 @@ MOST_CHOICES = 300
 # The size of the list at most, and what the dialog needs around it.
 _MOST_ROWS, _MOST_COLUMNS = 24, 115
 _OTHER_ROWS, _OTHER_COLUMNS = 8, 9
+_LONGEST_WAIT = 1.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Picker(ModalScreen[Choice | None]):
         self._query = ""
         self._shown = choices("")
         self._index = start
+        self._has_focus = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -82,6 +86,16 @@ class Picker(ModalScreen[Choice | None]):
 
     def on_mount(self) -> None:
         self.set_focus(self._input)
+        self._has_focus.set()
+
+    async def caught_up(self) -> None:
+        """Wait until all that was typed is in the input, so that typing ahead loses nothing."""
+        taken = asyncio.Event()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT):
+                await self._has_focus.wait()
+                self._input.call_later(taken.set)
+                await taken.wait()
 
     def on_resize(self) -> None:
         self.action_move(0)

@@ -49,11 +49,11 @@ def _modes(app: Debugger) -> Text:
     return joined((name, "changed") for name, on in modes.items() if on)
 
 
-def footer(app: Debugger, width: int) -> Text:
+def footer(app: Debugger, width: int, keys: list[tuple[str, str]] | None = None) -> Text:
     """The keys that matter most here, as many as fit, and how the work in the background goes."""
     end = line(" ", _progress(app), " ")
     always = [key_hint("?", "help"), key_hint("q", "quit")]
-    hints = [key_hint(*hint) for hint in _hints(app)]
+    hints = [key_hint(*hint) for hint in keys or _hints(app)]
     while hints and joined([*hints, *always]).cell_len + end.cell_len + 1 > width:
         hints.pop()
     return spread(line(" ", joined([*hints, *always])), end, width)
@@ -78,6 +78,7 @@ def _hints(app: Debugger) -> list[tuple[str, str]]:
         ("w", "next miss"): view.at_miss,
         ("escape", "steps"): view.at_miss,
         ("b", "first bad"): bool(app.debuggee.bad),
+        ("i", "inspect"): app.debuggee.report is not None,
         ("g", "graph"): True,
         ("w", "why not"): bool(app.debuggee.miss_groups) and not view.at_miss,
         ("/", "search"): True,

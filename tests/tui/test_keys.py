@@ -38,7 +38,7 @@ async def test_help_lists_every_command(size):
             await user.press("pagedown")
             seen += user.screen
         assert [c.title for c in COMMANDS.values() if c.title not in seen] == []
-        await user.press("q")
+        await user.press("escape")
         assert user.app.screen is user.app.main
 
 
@@ -48,3 +48,11 @@ async def test_the_palette_runs_a_command_by_name():
         await user.press("ctrl+p", *"whole", "enter")
         assert "Whole graph" in user.screen
         assert user.view.whole
+
+
+@driven
+async def test_keys_typed_ahead_arrive_in_order():
+    async with debugging("apply_rope") as user:
+        user.type_ahead("/", *"rope", "enter", "h")
+        await user.until(lambda: "History of ApplyRope" in user.screen)
+        assert user.view.step == 2

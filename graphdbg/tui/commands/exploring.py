@@ -143,9 +143,11 @@ def refold(app: Debugger, option: str) -> None:
 
 def enter(app: Debugger) -> None:
     """Open what is under the cursor: a run of steps, a group of nodes, or a node's body."""
-    view, box = app.view, app.stage.selected
+    if app.main.focus_area in app.stage.panes and not app.stage.selected:
+        _select_first(app)
+    box = app.stage.selected
     if app.main.focus_area is Area.STEPS:
-        fold_run(app, view.step)
+        fold_run(app, app.view.step)
     elif box is None:
         raise GraphdbgError("Select something first: click it, or use the arrow keys.")
     elif isinstance(box.key, Group):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -65,7 +66,9 @@ def choose_theme(app: Debugger) -> None:
     )
 
     def choices(query: str) -> list[Choice]:
-        own = [Choice(query, partial(use, str(_path(query).absolute())), ("your own file", "dim"))]
+        own = [
+            Choice(query, partial(use, str(typed_path(query).absolute())), ("your own file", "dim"))
+        ]
         return list(built_in(query)) or own
 
     start = names.index(current) if current in names else 0
@@ -77,8 +80,7 @@ def export(app: Debugger) -> None:
     stem = Path(trace.name.partition(" → ")[0]).name.partition(".")[0] or "graph"
 
     def choice(name: str, what: str) -> Choice:
-        aside = "replaces that file" * os.path.exists(_path(name)), "warning"  # noqa: PTH110
-        return Choice(line(name, "  ", (what, "dim")), partial(_export, app, name), aside)
+        return file_choice(name, what, partial(_export, app, name))
 
     def choices(query: str) -> list[Choice]:
         name = query.strip() or f"{stem}-step{view.step}"
@@ -93,7 +95,7 @@ def _export(app: Debugger, name: str) -> None:
     from graphdbg.exporting import kind_of
 
     session, view, theme = app.debuggee.session, app.view, app.look.theme
-    path = _path(name)
+    path = typed_path(name)
     kind, radius = kind_of(path), app.stage.radius
     if kind == "picture" and (view.bodies or view.at_miss):
         raise GraphdbgError("Only a step or the whole graph can be exported as a picture.")
@@ -117,8 +119,8 @@ def _export(app: Debugger, name: str) -> None:
                 folding=view.folding,
             )
         else:
-            step = None if kind == "trace" else view.step
-            session.export(path, step, theme=theme, progress=progress)
+            last = None if kind == "trace" else view.step
+            session.export(path, last, theme=theme, progress=progress)
 
     app.jobs.start(
         f"export {path}",
@@ -128,6 +130,11 @@ def _export(app: Debugger, name: str) -> None:
     )
 
 
-def _path(typed: str) -> Path:
+def file_choice(name: str, what: str, write: Callable[[], object]) -> Choice:
+    aside = "replaces that file" * os.path.exists(typed_path(name)), "warning"  # noqa: PTH110
+    return Choice(line(name, "  ", (what, "dim")), write, aside)
+
+
+def typed_path(typed: str) -> Path:
     """Through os.path, here and above: pathlib raises on half-typed names such as "~a"."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
