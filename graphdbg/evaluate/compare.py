@@ -92,7 +92,7 @@ def errors(a: Array, b: Array, typical: float | None = None) -> Array:
         return np.where(a == b, 0.0, np.inf)
     typical = scale(a) if typical is None else typical
     with np.errstate(all="ignore"):
-        a, b = _widened(a), _widened(b)
+        a, b = widened(a), widened(b)
         each = np.asarray(np.abs(a - b) / (np.abs(a) + typical))
     if (undefined := np.isnan(each)).any():
         each[undefined] = np.where((a == b) | np.isnan(a), 0.0, np.inf)[undefined]
@@ -104,14 +104,14 @@ def scale(a: Array) -> float:
     huge = float(ml_dtypes.finfo(a.dtype).max) / 4 if is_inexact(a.dtype) else math.inf
     squares, count = 0.0, 0
     with np.errstate(all="ignore"):
-        for slab in map(_widened, _slabs(a)):
+        for slab in map(widened, _slabs(a)):
             sizes = np.abs(slab)
             sizes = sizes[(slab.real > _HIGHEST_MASK_VALUE) & (sizes > 0) & (sizes < huge)]
             squares, count = squares + float(np.square(sizes).sum()), count + sizes.size
     return math.sqrt(squares / count) if 0 < squares < math.inf else 1.0
 
 
-def _widened(array: Array) -> Array:
+def widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
 
 

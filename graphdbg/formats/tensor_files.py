@@ -24,7 +24,7 @@ from graphdbg.formats.files import atomic_write
 from graphdbg.formats.input_fitting import fit_inputs, required_inputs
 from graphdbg.graph import Array, DType, Graph, Value
 
-__all__ = ["fit_inputs", "input_files", "read_inputs", "save_npz"]
+__all__ = ["fit_inputs", "input_files", "read_inputs", "save_npy", "save_npz"]
 
 LARGEST_UNPACKED_BYTES = 4 << 30
 
@@ -58,6 +58,11 @@ def input_files(specs: Iterable[str | Path]) -> list[Path]:
     """The files that `read_inputs` reads, which no output may overwrite."""
     paths = [_split(spec)[1] for spec in specs]
     return [file for path in paths for file in (_test_data(path) if path.is_dir() else [path])]
+
+
+def save_npy(path: Path, array: Array, protected: Iterable[Path] = ()) -> None:
+    with atomic_write(path, protected) as file:
+        np.save(file, _portable(array), allow_pickle=False)
 
 
 def save_npz(path: Path, tensors: Mapping[str, Any], protected: Iterable[Path] = ()) -> None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from rich.text import Text
 
 from graphdbg.evaluate import Failure, Inspector, compare
 from graphdbg.evaluate.data import describe
+from graphdbg.evaluate.difference import are_floats, difference
+from graphdbg.evaluate.measures import Span, Summary, covering, histogram, is_numeric, summarise
 from graphdbg.graph import Array, Value
 from graphdbg.progress import Progress
+from graphdbg.tui.bars import bars, figure, subscript
 from graphdbg.tui.text import Part, field, joined, line, scientific, tail
 
-_BARS = "▁▂▃▄▅▆▇█"
 _BINS = 16
 _LONGEST_NAME = 24
 
@@ -38,71 +39,57 @@ def glance(
         }
         named = old or new
         assert named is not None
-        lines += _summarise(named.name, sides, measured=span[1] - span[0] > 1)
+        lines += _summarise(named.name, sides, unreported, measured=span[1] - span[0] > 1)
     return lines
 
 
-def _summarise(name: str, sides: dict[str, Any], *, measured: bool) -> list[Text]:
+def _summarise(
+    name: str, sides: dict[str, Any], progress: Progress, *, measured: bool
+) -> list[Text]:
     """A heading, and a line for each side. The histograms share one range.
 
     The error is given only if `measured`: a single step has its own, in its verdict.
     """
     tensors = [data for data in sides.values() if not isinstance(data, Failure)]
     shapes = " → ".join(dict.fromkeys(map(describe, tensors)))
-    distance = _distance(tensors[0], tensors[1], measured) if len(tensors) == 2 else ""
-    finite = {side: _finite(data) for side, data in sides.items() if _is_numeric(data)}
-    ends = [end for data in finite.values() if data.size for end in (data.min(), data.max())]
+    distance = _distance(tensors[0], tensors[1], measured, progress) if len(tensors) == 2 else ""
+    summaries = {
+        side: summarise(data, progress) for side, data in sides.items() if is_numeric(data)
+    }
+    span = covering(summary.span for summary in summaries.values())
     lines = [joined([(shapes, "shape"), distance, (tail(name, _LONGEST_NAME), "dim")])]
     for side, data in sides.items():
-        if side in finite:
-            lines.append(field(side, _statistics(data, finite[side], ends)))
+        if side in summaries:
+            lines.append(field(side, _statistics(data, summaries[side], span, progress)))
         else:
             failed = isinstance(data, Failure)
             lines.append(field(side, (str(data), "wrong") if failed else describe(data)))
     return lines
 
 
-def _is_numeric(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype.kind not in "OUSc"
-
-
-def _finite(data: Array) -> Array:
-    flat = data.astype(np.float64).ravel()
-    return flat[np.isfinite(flat)]
-
-
-def _distance(before: Any, after: Any, measured: bool) -> Part:
+def _distance(before: Any, after: Any, measured: bool, progress: Progress) -> Part:
     if compare.identical(before, after):
         return "identical", "good"
-    if not (_is_numeric(before) and _is_numeric(after) and before.shape == after.shape):
+    if not (is_numeric(before) and is_numeric(after) and before.shape == after.shape):
         return "not equal", "wrong"
-    if before.size == 0:
+    found = difference(before, after, progress)
+    if (worst := found.errors.extreme) is None:
         return ""
-    errors = compare.errors(before, after)
-    worst = np.unravel_index(errors.argmax(), errors.shape)
-    place = f" at [{','.join(map(str, worst))}]" if worst else ""
-    values = f": {float(before[worst]):.7g} → {float(after[worst]):.7g}"
-    return line(f"error {scientific(errors[worst])}" if measured else "worst", place, values)
+    size = (
+        f"error {scientific(found.largest)}" if measured and are_floats(before, after) else "worst"
+    )
+    place = f" at {subscript(worst)}" if worst else ""
+    return line(size, place, f": {figure(before[worst], 7)} → {figure(after[worst], 7)}")
 
 
-def _statistics(data: Array, finite: Array, ends: list[float]) -> Text:
-    nans = int(np.isnan(data.astype(np.float64)).sum()) if finite.size < data.size else 0
-    odd = {"NaN": nans, "inf": data.size - finite.size - nans}
+def _statistics(data: Array, summary: Summary, span: Span | None, progress: Progress) -> Text:
+    odd = {"NaN": summary.nans, "inf": summary.infinities}
     parts: list[Part] = [(f"{count:,} {kind}", "wrong") for kind, count in odd.items() if count]
-    if not finite.size:
+    if summary.extent is None:
         return joined(parts or ["empty"])
     if data.size <= _BINS // 2:
-        return line(", ".join(f"{number:.7g}" for number in data.astype(np.float64).flat))
-    with np.errstate(over="ignore", invalid="ignore"):
-        figures = {"min": finite.min(), "mean": finite.mean(), "max": finite.max()}
-    numbers = [line((f"{name} ", "dim"), f"{number:<9.4g}") for name, number in figures.items()]
-    return joined([(sparkline(finite, min(ends), max(ends)), "accent"), *numbers, *parts], " ")
-
-
-def sparkline(finite: Array, low: float, high: float, bins: int = _BINS) -> str:
-    """A histogram in one line. A bin that holds anything at all is visible."""
-    # Halved, since the distance between the two ends of float64 is not a float64.
-    places = (finite / 2 - low / 2) / ((high / 2 - low / 2) or 1.0)
-    counts = np.bincount(np.minimum(places * bins, bins - 1).astype(np.intp), minlength=bins)
-    heights = np.ceil(counts / counts.max() * len(_BARS)).astype(int)
-    return "".join((" " + _BARS)[height] for height in heights)
+        return line(", ".join(figure(number, 7) for number in data.flat))
+    figures = {"min": summary.extent.low, "mean": summary.mean, "max": summary.extent.high}
+    numbers = [line((f"{name} ", "dim"), f"{figure(each):<9}") for name, each in figures.items()]
+    sparkline = bars(histogram(data, span or summary.extent, _BINS, progress))[0]
+    return joined([(sparkline, "accent"), *numbers, *parts], " ")
