@@ -171,6 +171,9 @@ class _Child:
 
     def stop(self) -> None:
         assert self._process.stdin
+        if sys.platform != "win32" and self._process.poll() is None:
+            # The whole group, since a recorder may have started a process to look ahead.
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
         with suppress(BrokenPipeError):
