@@ -45,11 +45,11 @@ def describe(miss: Miss, look: Look, count: int = 1) -> list[Text]:
         ("pattern", miss.formula),
         ("in the way", ", ".join(miss.blocker_names)),
         ("broken by", f"step {miss.broken_by}" if miss.broken_by else ""),
-        ("to fix it", miss.respelling or miss.hint),
+        ("it fuses if", miss.respelling) if miss.respelling else ("to fix it", miss.hint),
         ("holds up", listed(f"{other.rule} at {other.name}" for other in _held_up(miss))),
     ]
     lines += [
-        _line(look, (f"  {label:<12}", "dim"), (text, "text")) for label, text in facts if text
+        _line(look, (f"  {label:<13}", "dim"), (text, "text")) for label, text in facts if text
     ]
     return lines
 
