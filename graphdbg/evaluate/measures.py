@@ -14,9 +14,11 @@ from graphdbg.evaluate.blocks import Field, Index, as_floats, blocks
 from graphdbg.graph import Array
 from graphdbg.progress import Progress, silent
 
-# Mask values are at least 2^13 in size, and there is a gap of 2^4 between them and the rest.
+# In powers of two. Mask values are large, and a gap parts them from the other elements. It may be
+# narrow if they are all of much the same size.
 _MASK_EXPONENT = 13
-_MASK_GAP = 4
+_NARROW_GAP, _WIDE_GAP = 4, 16
+_FEW_SIZES = 2
 
 
 class Span(NamedTuple):
@@ -116,9 +118,10 @@ def _cutoff(field: Field, extent: Span, progress: Progress) -> float:
         powers = np.frexp(numbers[np.isfinite(numbers) & (numbers != 0)])[1] - 1
         exponents.update(np.unique(powers).tolist())
     is_only_mask = extent.high <= 0 and (has_zero or extent.low == extent.high)
-    below = -math.inf if is_only_mask else math.inf
-    for exponent in sorted(exponents):
-        if exponent >= _MASK_EXPONENT and exponent - below >= _MASK_GAP:
+    below = _MASK_EXPONENT - _NARROW_GAP if is_only_mask else math.inf
+    for rank, exponent in enumerate(sorted(exponents)):
+        gap = _NARROW_GAP if len(exponents) - rank <= _FEW_SIZES else _WIDE_GAP
+        if exponent >= _MASK_EXPONENT and exponent - below >= gap:
             return math.ldexp(1.0, exponent)
         below = exponent
     return math.inf

@@ -1,13 +1,15 @@
 from support import ROOT
 from tui_support import LARGE, both_sizes, debugging, driven
 
+from graphdbg.tui.inspector import keys as inspector
 from graphdbg.tui.keys import COMMANDS, SECTIONS
 
 INTRODUCTION = """\
 # Keys
 
 `?` shows this list in the terminal UI, and `ctrl+p` runs any command by its name. In a dialog, type
-to narrow the list, `enter` chooses and `escape` closes. `ctrl+c` quits from anywhere.
+to narrow the list, `enter` chooses and `escape` closes. `ctrl+c` quits from anywhere. The tensor
+inspector has keys of its own, which `?` and `ctrl+p` show while it is open.
 """
 
 
@@ -15,7 +17,7 @@ def keys_page():
     sections = [
         f"\n## {title}\n\n| Key | Does |\n|---|---|\n"
         + "".join(f"| `{command.key}` | {command.title} |\n" for command in commands)
-        for title, commands in SECTIONS.items()
+        for title, commands in (SECTIONS | inspector.SECTIONS).items()
     ]
     return INTRODUCTION + "".join(sections)
 

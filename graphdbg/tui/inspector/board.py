@@ -5,7 +5,6 @@ from __future__ import annotations
 from enum import StrEnum
 from functools import partial
 
-import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
@@ -114,13 +113,12 @@ class Board(Vertical):
                 chart = partial(histogram_lines, side.counts, reading.span, "accent")
                 pane.draw(partial(chart, beside=other.counts))
         pane = self.histograms[-1]
-        if reading.difference and reading.error_counts is not None:
-            pane.set_title(line("Difference", ("  log count", "dim")))
+        if reading.difference and reading.error_counts is not None and reading.error_counts.any():
             role = "wrong" if reading.difference.largest > reading.limit else "changed"
             chart = partial(histogram_lines, reading.error_counts, error_span(reading.difference))
-            pane.draw(partial(chart, role, height_of=np.log1p))
+            pane.draw(partial(chart, role))
         else:
-            pane.note(_why_no_errors(reading) or "Strings have no histogram.")
+            pane.note(_why_no_errors(reading) or "No error has a finite size.")
 
     def _show_values(self, reading: Reading, listing: Listing, plane: Plane) -> None:
         side = reading.listed(before=listing is Listing.BEFORE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
@@ -33,16 +32,10 @@ def merged(counts: Array, most: int) -> Array:
 
 
 def histogram_lines(
-    counts: Array,
-    span: Span,
-    role: str,
-    size: Size,
-    *,
-    beside: Array | None = None,
-    height_of: Callable[[Array], Array] = np.asarray,
+    counts: Array, span: Span, role: str, size: Size, *, beside: Array | None = None
 ) -> list[Text]:
     """With the counts of the other side `beside` them, both are drawn to one height."""
-    heights = height_of(merged(counts, size.width))
+    heights = merged(counts, size.width)
     tallest = None if beside is None else max(heights.max(), merged(beside, size.width).max())
     rows = bars(heights, max(size.height - 1, 1), tallest)
     low, high = ((figure(end, 3), "dim") for end in span)

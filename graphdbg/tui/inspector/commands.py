@@ -75,7 +75,7 @@ def move(screen: InspectorScreen, down: int, right: int) -> None:
             axis = axes[max(min(axes.index(axis) + down, len(axes) - 1), 0)]
             screen.plane = replace(plane, charted=axis).placed(axis, plane.cursor[axis] + right)
         return
-    bins = plane.size
+    bins: tuple[int, ...] = plane.size
     if screen.tab is Tab.MAPS:
         shown = [pane for pane in screen.board.maps if pane.display]
         bins = shown[-1].bins(plane)

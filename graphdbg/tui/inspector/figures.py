@@ -71,6 +71,8 @@ def slice_of(plane: Plane) -> Text:
     """ "[0, 2, ↓8, →8]": the index on each hidden axis, and the length of those in view."""
 
     def entry(axis: int) -> Part:
+        if axis in plane.hidden and plane.shape[axis] == 1:
+            return "0", "dim"
         if axis in plane.hidden:
             role = "chosen" if axis == plane.sliced else "strong"
             return line((str(plane.cursor[axis]), role), (f"/{plane.shape[axis]}", "dim"))
@@ -86,7 +88,7 @@ def element(reading: Reading, side: Side, plane: Plane) -> Text:
 
     def pick(array: Array | None) -> Array:
         assert array is not None
-        return np.atleast_1d(array[(*plane.cursor, ...)])
+        return np.ravel(array[tuple(slice(at, at + 1) for at in plane.cursor) or ...])
 
     def written(side: Side) -> str:
         numbers = [pick(form.array) for _, form in _forms(side)]
@@ -104,14 +106,17 @@ def element(reading: Reading, side: Side, plane: Plane) -> Text:
         " → ".join(map(written, reading.sides)),
         "wrong" if error > reading.limit else "changed",
     )
-    parts: list[Part] = [place, change, ("worst" * is_worst, "strong")]
+    parts: list[Part] = [
+        place,
+        change,
+    ]
     if are_floats(a, b):
         parts.append(_named("error", figure(error, 2)))
     if is_numeric(a) and is_numeric(b):
         parts.append(_named("by", figure(gap := subtracted(a, b)[0])))
         if reading.distances and reading.distances.ulps is not None and np.isfinite(gap):
             parts.append(_named("ULPs", _count(int(ulps(a, b)[0]))))
-    return joined(parts)
+    return joined([*parts, ("worst" * is_worst, "strong")])
 
 
 def _forms(side: Side) -> list[tuple[str, Side]]:
@@ -166,9 +171,9 @@ def _comparison(reading: Reading, width: int) -> list[Text]:
     if apart is None:
         return [*lines, verdict]
     measures = {
-        "absolute": figure(apart.absolute, 3),
-        "relative": figure(apart.relative, 3),
-        "ULPs": "" if apart.ulps is None else _count(apart.ulps),
+        "absolute": figure(apart.absolute, 3) if apart.absolute else "",
+        "relative": figure(apart.relative, 3) if apart.relative else "",
+        "ULPs": _count(apart.ulps) if apart.ulps else "",
         "cosine": "" if apart.cosine is None else figure(apart.cosine, 8),
     }
     rest = joined(_named(name, text) for name, text in measures.items() if text)

@@ -61,9 +61,9 @@ class Grid(Pane):
             if listing is Listing.DIFFERENCE:
                 layers, cells = {listing: Derived(subtracted, *cuts)}, _FLOAT_CELLS
         cells = max(cells, len(str(plane.size[1])))
-        self.draw(partial(self._lines, layers, errors, plane, cells, reading.limit))
+        self.draw(partial(self._table, layers, errors, plane, cells, reading.limit))
 
-    def _lines(
+    def _table(
         self,
         layers: Mapping[str, Field],
         errors: Derived | None,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The ruler above, the scale and what is off it below, and the pointer at the left.
 _OTHER_ROWS, _OTHER_COLUMNS = 3, 1
-_WIDEST_ELEMENT = 12
+_WIDEST_ELEMENT = 8
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class HeatMap(Pane):
     def _stretch(self, layer: Layer) -> tuple[int, int]:
         """How many pixels high and wide one element is."""
         (rows, columns), (high, wide) = layer.plane.size, self._room(layer)
-        tallest = _WIDEST_ELEMENT // (3 if layer.shades.has_halves else 6)
+        tallest = _WIDEST_ELEMENT // (1 if layer.shades.has_halves else 2)
         return max(min(high // rows, tallest), 1), max(min(wide // columns, _WIDEST_ELEMENT), 1)
 
     def _shrink(self, matrix: Field, bins: tuple[int, int]) -> None:

@@ -77,20 +77,19 @@ COMMANDS = {command.key: command for section in SECTIONS.values() for command in
 def hints(screen: InspectorScreen) -> list[tuple[str, str]]:
     """The keys for the footer, the most useful first."""
     reading, subject, plane = screen.reading, screen.subject, screen.plane
-    has_hidden = any(plane.shape[axis] > 1 for axis in plane.hidden)
     wanted = {
         ("escape", "back"): True,
         ("r", "integers" if subject.real else "real"): reading and reading.is_quantised,
         ("}", "next item"): reading and reading.items > 1,
         ("w", "worst"): screen.side,
         ("s", "side"): screen.tab is Tab.VALUES,
-        ("]", "slice"): has_hidden,
+        ("]", "slice"): plane.sliceable,
         ("p", "probe"): True,
         ("f", f"step {subject.span[0]}" if subject.against_first else "first"): subject.span[0],
         ("v", "value"): True,
-        ("x", "axis across"): has_hidden,
-        ("y", "axis down"): has_hidden,
-        ("a", "axis to slice"): len(plane.hidden) > 1,
+        ("x", "axis across"): plane.sliceable,
+        ("y", "axis down"): plane.sliceable,
+        ("a", "axis to slice"): len(plane.sliceable) > 1,
         ("e", "save"): screen.side,
     }
     return [hint for hint, fits in wanted.items() if fits]

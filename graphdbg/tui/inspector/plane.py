@@ -29,7 +29,8 @@ class Plane:
         axes = sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)
         shown = sorted(axes[-2:], key=lambda axis: (shape[axis] <= 1, axis))
         down, across, *_ = *shown, None, None
-        return Plane(shape, (0,) * len(shape), down, across, axes[-3] if axes[2:] else None)
+        sliced = next((axis for axis in axes[-3::-1] if shape[axis] > 1), None)
+        return Plane(shape, (0,) * len(shape), down, across, sliced)
 
     def fitted(self, shape: tuple[int, ...]) -> Plane:
         """As nearly this place as a tensor of another shape has."""
@@ -67,6 +68,10 @@ class Plane:
         return [axis for axis in range(len(self.shape)) if axis not in (self.down, self.across)]
 
     @property
+    def sliceable(self) -> list[int]:
+        return [axis for axis in self.hidden if self.shape[axis] > 1]
+
+    @property
     def slice(self) -> tuple[object, ...]:
         """Equal for planes that show the same elements."""
         return self.down, self.across, *map(self.position, self.hidden)
@@ -81,8 +86,8 @@ class Plane:
         return self if self.across is None else replace(self, down=self.across, across=self.down)
 
     def with_next_down(self) -> Plane:
-        """The next hidden axis runs down instead. With none hidden, the two change places."""
-        if self.down is None or not self.hidden:
+        """The next long hidden axis runs down instead. With none, the two change places."""
+        if self.down is None or not self.sliceable:
             return self.transposed()
         axis = self._hidden_after(self.down)
         return replace(self, down=axis, sliced=self.down if axis == self.sliced else self.sliced)
@@ -91,9 +96,9 @@ class Plane:
         return self.transposed().with_next_down().transposed()
 
     def with_next_sliced(self) -> Plane:
-        if self.sliced is None:
+        if not self.sliceable:
             return self
-        return replace(self, sliced=self._hidden_after(self.sliced))
+        return replace(self, sliced=self._hidden_after(-1 if self.sliced is None else self.sliced))
 
     def _hidden_after(self, axis: int) -> int:
-        return next((other for other in self.hidden if other > axis), self.hidden[0])
+        return next((other for other in self.sliceable if other > axis), self.sliceable[0])

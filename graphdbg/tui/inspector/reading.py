@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,11 +140,12 @@ def measure(sides: tuple[Side, Side], subject: Subject, progress: Progress) -> R
     found = difference(a, b, progress)
     reading = Reading(before, after, span, found, subject.limit * are_floats(a, b))
     if found.differing and before.summary and after.summary:
-        errors, reach = Derived(found.measure, a, b), error_span(found)
+        errors = Derived(found.measure, a, b)
+        nonzero = Span(math.ulp(0.0), error_span(found).high)
         return replace(
             reading,
             distances=distances(a, b, (before.summary, after.summary), progress),
-            error_counts=histogram(errors, reach, HISTOGRAM_BINS, progress),
+            error_counts=histogram(errors, nonzero, HISTOGRAM_BINS, progress),
         )
     return reading
 

@@ -87,6 +87,9 @@ class InspectorScreen(Screen[None]):
 
         def done(reading: Reading) -> None:
             self.reading = reading
+            array = reading.lead.array
+            if array is not None and array.shape != self.plane.shape:
+                self.plane = Plane.of(array.shape)
             self.show_listing(listings(reading)[0])
             if to_worst and reading.worst is not None:
                 self.plane = self.plane.at(reading.worst)

@@ -8,6 +8,7 @@ import numpy as np
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
+from textual.color import Color
 
 from graphdbg.draw import Look
 from graphdbg.evaluate.measures import Span
@@ -65,7 +66,10 @@ class Shades:
     def marked(self, shade: int) -> Segment:
         """The cell of the cursor, which still shows its shade."""
         if self.has_halves:
-            return Segment("+", _style(None, self._colors[shade]) + Style(bold=True))
+            ground, colors = self._colors[shade], self.look.theme.colors
+            inks = colors["text"], colors["background"]
+            ink = max(inks, key=lambda ink: abs(_brightness(ink) - _brightness(ground)))
+            return Segment("+", _style(ink, ground) + Style(bold=True))
         return Segment(self._glyphs[shade], Style(bold=True, underline=True))
 
     def scale(self, width: int) -> Text:
@@ -99,6 +103,10 @@ class Shades:
         elif self.span.low < 0:
             share -= 1
         return blend("surface", "axis" if share < 0 else "constant", 0.06 + 0.94 * abs(share))
+
+
+def _brightness(color: str) -> float:
+    return Color.parse(color).brightness
 
 
 @cache
