@@ -82,10 +82,10 @@ class AnchorSearch:
         if any(map(pairing.cannot_run, pairing.target.consumers(value))):
             return None
         wanted = [self.catalogue.class_of[pairing.goals[value]]] if value in pairing.goals else []
-        around = dict.fromkeys(old for tap in taps for old in self._around(tap))
-        free = filter(self._is_free, around)
         # A tap itself is the counterpart of a node that was put in.
-        candidates = dict.fromkeys([*wanted, *free, *(t for t in taps if not t.const), *around])
+        inner = [tap for tap in taps if not tap.const]
+        around = (old for tap in taps for old in self._around(tap))
+        candidates = dict.fromkeys([*wanted, *inner, *around])
         shape = self.catalogue.shape_of(pairing.places[value].stand_in)
         fitting = (old for old in candidates if old in wanted or self._fits(value, shape, old))
         anchors = []

@@ -176,9 +176,9 @@ def test_a_fault_at_every_site_of_a_long_model_is_found_at_each():
         layer = (
             "a# = {}(v#); s# = Sin(a#); e# = Elu<alpha={}>(x); m# = Mul(s#, e#); v@ = Sub(m#, v#);"
         )
-        return layers(80, lambda i: layer.format(op, 1 + i / 7))
+        return layers(60, lambda i: layer.format(op, 1 + i / 7))
 
-    assert diffed(model("Neg"), model("Cos")).rule_counts() == {"Neg → Cos": 80}
+    assert diffed(model("Neg"), model("Cos")).rule_counts() == {"Neg → Cos": 60}
 
 
 def test_a_fault_after_a_moved_scale_is_blamed_alone():

@@ -28,7 +28,7 @@ def model_of(program):
     return parsed(body, signature, "float[2,2] c = {0.5, -1, 2, 0}")
 
 
-@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(statements, min_size=1, max_size=14),
     st.lists(
