@@ -74,24 +74,25 @@ def bin_start(bin: int, size: int, bins: int) -> int:
 
 
 class Pool:
-    """A tensor shrunk to `bins`, each of which keeps the largest element in it, or a NaN."""
+    """A tensor shrunk to `bins`. Each has the largest element in it or a NaN, or else their sum."""
 
-    def __init__(self, shape: Sequence[int], bins: Sequence[int]) -> None:
-        self._shape = shape
-        self.largest = np.full(tuple(map(min, shape, bins)), -np.inf)
+    def __init__(self, shape: Sequence[int], bins: Sequence[int], *, sums: bool = False) -> None:
+        self._shape, self._combine = shape, np.add if sums else np.maximum
+        self.cells = np.full(tuple(map(min, shape, bins)), 0.0 if sums else -np.inf)
 
+    @np.errstate(over="ignore")
     def add(self, region: Region, block: Array) -> None:
         target = []
-        for axis, (size, bins) in enumerate(zip(self._shape, self.largest.shape, strict=True)):
+        for axis, (size, bins) in enumerate(zip(self._shape, self.cells.shape, strict=True)):
             start = region[axis].start
             first, last = (bin_of(at, size, bins) for at in (start, start + block.shape[axis] - 1))
             if first == last:
-                block = block.max(axis, keepdims=True)
+                block = self._combine.reduce(block, axis, keepdims=True)
             elif bins < size:
                 edges = [max(bin_start(b, size, bins) - start, 0) for b in range(first, last + 1)]
-                block = np.maximum.reduceat(block, edges, axis)
+                block = self._combine.reduceat(block, edges, axis)
             target.append(slice(first, last + 1))
-        self.largest[tuple(target)] = np.maximum(self.largest[tuple(target)], block)
+        self.cells[tuple(target)] = self._combine(self.cells[tuple(target)], block)
 
 
 def shrunk(field: Field, bins: Sequence[int], progress: Progress) -> Array:
@@ -101,4 +102,4 @@ def shrunk(field: Field, bins: Sequence[int], progress: Progress) -> Array:
         numbers = as_floats(block)
         highs.add(region, numbers)
         lows.add(region, -numbers)
-    return np.where(lows.largest > highs.largest, -lows.largest, highs.largest)
+    return np.where(lows.cells > highs.cells, -lows.cells, highs.cells)

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from graphdbg.evaluate import compare
-from graphdbg.evaluate.blocks import Derived, Pool, as_floats, blocks
+from graphdbg.evaluate.blocks import Derived, Pool, as_floats, bin_start, blocks
 from graphdbg.evaluate.measures import Summary, is_numeric, summarise
 from graphdbg.graph import Array
 from graphdbg.progress import Progress, silent
@@ -36,16 +36,22 @@ class Distances:
 
 
 @dataclass(frozen=True)
-class Difference:
-    """`measure` gives the error of each element, and `errors` sums those up.
+class Profile:
+    """The error at each index of an axis of `length`, or in each run of indices if it is long."""
 
-    `by_axis` has, for each axis, the largest error at each of its indices.
-    """
+    length: int
+    largest: Array
+    mean: Array
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`measure` gives the error of each element, and `errors` sums those up."""
 
     measure: ErrorMeasure
     differing: int
     errors: Summary
-    by_axis: tuple[Array, ...]
+    by_axis: tuple[Profile, ...]
 
     @property
     def largest(self) -> float:
@@ -66,13 +72,14 @@ def difference(a: Array, b: Array, progress: Progress = silent) -> Difference:
         measure = _whole_errors
     errors = Derived(measure, a, b)
     axes = range(a.ndim)
-    pools = [Pool(a.shape, [MOST_AXIS_BINS if i == axis else 1 for i in axes]) for axis in axes]
+    bins = [[MOST_AXIS_BINS if other == axis else 1 for other in axes] for axis in axes]
+    peaks, totals = ([Pool(a.shape, each, sums=sums) for each in bins] for sums in (False, True))
     differing = 0
     for region, block in blocks(errors, progress):
         differing += int(unequal(np.asarray(a[region]), np.asarray(b[region])).sum())
-        for pool in pools:
+        for pool in (*peaks, *totals):
             pool.add(region, block)
-    by_axis = tuple(pool.largest.ravel() for pool in pools)
+    by_axis = tuple(map(partial(_profile, a.size), a.shape, peaks, totals))
     return Difference(measure, differing, summarise(errors, progress), by_axis)
 
 
@@ -129,6 +136,14 @@ def ulps(a: Array, b: Array) -> Array:
             for side in (a, b)
         )
         return np.where((a < 0) == (b < 0), np.maximum(x, y) - np.minimum(x, y), x + y)
+
+
+def _profile(size: int, length: int, peaks: Pool, totals: Pool) -> Profile:
+    largest, sums = peaks.cells.ravel(), totals.cells.ravel()
+    if not size:
+        return Profile(length, largest, sums)
+    widths = np.diff([bin_start(run, length, len(sums)) for run in range(len(sums) + 1)])
+    return Profile(length, largest, sums / (widths * (size // length)))
 
 
 def _whole_errors(a: Array, b: Array) -> Array:

@@ -14,7 +14,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 def bars(heights: Array, rows: int = 1, tallest: float | None = None) -> list[str]:
     """A bar for each height, top row first. A bar that has any height at all is visible."""
-    tallest = tallest or float(heights.max(initial=0)) or 1.0
+    tallest = tallest or float(heights.max(initial=0, where=np.isfinite(heights))) or 1.0
     eighths = np.ceil(np.minimum(heights, tallest) / tallest * rows * 8).astype(int)
     eighths = np.maximum(eighths, heights > 0)
     return [
@@ -23,14 +23,15 @@ def bars(heights: Array, rows: int = 1, tallest: float | None = None) -> list[st
     ]
 
 
-def figure(number: Any, digits: int = 4) -> str:
-    """An element of any tensor. Integers are written in full, and exponents without padding."""
+def figure(number: Any, digits: int | None = 4) -> str:
+    """An element of any tensor. Without `digits`, a float has as few as tell it from the next."""
     if isinstance(number, str | bytes):
         return repr(number.decode(errors="replace") if isinstance(number, bytes) else str(number))
     array = np.asarray(number)
     if not is_inexact(array.dtype):
         return str(bool(number) if array.dtype == bool else int(number))
-    text = f"{complex(number) if array.dtype.kind == 'c' else float(number):.{digits}g}"
+    wide = complex(number) if array.dtype.kind == "c" else float(number)
+    text = f"{wide:.{digits}g}" if digits else str(number).removesuffix(".0")
     return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("nan", "NaN")
 
 

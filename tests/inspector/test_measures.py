@@ -11,7 +11,7 @@ from graphdbg.evaluate import blocks, compare
 from graphdbg.evaluate.difference import difference, distances, subtracted, ulps
 from graphdbg.evaluate.measures import Span, histogram, summarise
 from graphdbg.progress import silent
-from graphdbg.tui.inspector.charts import where
+from graphdbg.tui.inspector.charts import finding
 from graphdbg.tui.inspector.plane import Plane
 
 shapes = arrays.array_shapes(min_dims=0, max_dims=4, max_side=6)
@@ -54,7 +54,8 @@ def test_distances_agree_with_numpy(shape, seed):
     assert found.differing == (a != b).sum()
     for axis, profile in enumerate(found.by_axis):
         others = tuple(other for other in range(a.ndim) if other != axis)
-        np.testing.assert_allclose(profile, errors.max(others))
+        np.testing.assert_allclose(profile.largest, errors.max(others))
+        np.testing.assert_allclose(profile.mean, errors.mean(others))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
@@ -123,14 +124,19 @@ def test_a_plane_has_the_cursor_in_its_slice(shape, turns, seed):
 
 
 @pytest.mark.parametrize(
-    ("hits", "length", "words"),
+    ("shape", "places", "words"),
     [
-        ("0010", 4, "only at 2"),
-        ("1111", 4, "everywhere"),
-        ("100001", 6, "only at the border: 0, 5"),
-        ("0110", 400, "only within 100–299"),
-        ("1010101010", 10, "at 5 indices"),
+        ((4, 3), [2], "wrong only at 2"),
+        ((4, 3), [np.s_[:, 1]], "wrong everywhere"),
+        ((6, 3), [0, 5], "wrong only at the border: 0, 5"),
+        ((9, 9), [0, 8, np.s_[:, 0], np.s_[:, 8]], "wrong most at the border: 0, 8"),
+        ((2048,), [np.s_[101:300]], "wrong only within 100–299"),
+        ((10,), [np.s_[::2]], "wrong only at 5 indices"),
+        ((10,), [], "rounding only"),
     ],
 )
-def test_the_wrong_indices_are_put_in_words(hits, length, words):
-    assert where(np.array([hit == "1" for hit in hits]), length) == words
+def test_the_error_along_an_axis_is_put_in_words(shape, places, words):
+    before, after = np.ones(shape), np.full(shape, 1 + 1e-9)
+    for place in places:
+        after[place] = 2
+    assert finding(difference(before, after).by_axis[0], 1e-5)[0] == words

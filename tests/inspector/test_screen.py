@@ -111,7 +111,7 @@ ODD_PAIRS = {
     "scalar": (np.array(1, np.float32), np.array(3, np.float32), "[]  1 → 3"),
     "empty": (np.zeros((0, 3), np.float32), np.zeros((0, 2), np.float32), "f32[0,2]"),
     "bool": (np.array([True, False]), np.array([True, True]), "[1]  False → True"),
-    "int64": (np.int64([5, 2**62]), np.int64([5, 2**62 + 1]), f"{2**62} → {2**62 + 1}  by 1"),
+    "int64": (np.int64([5, 2**62]), np.int64([5, 2**62 + 1]), f"{2**62} → {2**62 + 1}  off by 1"),
     "float16": (np.float16([1, 2]), np.float16([1, 2.002]), "ULPs 1"),
     "bfloat16": (*(np.array([1, x], ml_dtypes.bfloat16) for x in (2, 3)), "ULPs 64"),
     "strings": (*(np.array(["a", x], object) for x in ("b", "[b]\x1b")), r"'b' → '[b]\x1b'"),

@@ -7,6 +7,7 @@ from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.geometry import Size
 
 from graphdbg.evaluate.blocks import Derived
 from graphdbg.evaluate.difference import are_floats
@@ -49,9 +50,9 @@ class Board(Vertical):
         yield from self._parts.values()
 
     def show(
-        self, reading: Reading | None, tab: Tab, listing: Listing, plane: Plane, height: int
+        self, reading: Reading | None, tab: Tab, listing: Listing, plane: Plane, size: Size
     ) -> None:
-        has_all = tab is Tab.MAPS and height >= _TALL
+        has_all = tab is Tab.MAPS and size.height >= _TALL
         shown = {Tab.MAPS, Tab.HISTOGRAMS, Tab.AXES} if has_all else {tab}
         if has_all and reading and _why_no_errors(reading):
             shown.remove(Tab.AXES)
@@ -61,12 +62,12 @@ class Board(Vertical):
         frame = self.axes.gutter.height
         self.axes.styles.height = 2 * max(len(long_axes(plane)), 1) + frame if has_all else "1fr"
         self.grid.set_title(line("Values", (f"  {listing}", "dim")))
-        self.axes.set_title(line("Largest error by axis"))
+        self.axes.set_title(line("Mean error by axis"))
         if reading is None:
             for pane in self.query(Pane):
                 pane.note("")
             return
-        self._entitle(reading)
+        self._arrange(reading, size.width)
         if Tab.MAPS in shown:
             self._show_maps(reading, plane)
         if Tab.HISTOGRAMS in shown:
@@ -76,8 +77,8 @@ class Board(Vertical):
         if Tab.AXES in shown:
             self._show_axes(reading, plane)
 
-    def _entitle(self, reading: Reading) -> None:
-        """A value with no counterpart gets the whole width."""
+    def _arrange(self, reading: Reading, width: int) -> None:
+        """The panes that have something to show share the width exactly, so that they compare."""
         has = [side.array is not None for side in reading.sides]
         titles = [line(s.label.title(), (f"  step {s.step}", "dim")) for s in reading.sides]
         measure = "  error" if reading.difference and are_floats(*reading.arrays) else ""
@@ -86,7 +87,7 @@ class Board(Vertical):
         for row in (self.maps, self.histograms):
             for pane, title, is_wanted in zip(row, titles, wanted, strict=True):
                 pane.set_title(title)
-                pane.display = is_wanted
+                pane.display, pane.styles.width = is_wanted, width // sum(wanted)
 
     def _show_maps(self, reading: Reading, plane: Plane) -> None:
         look = self.axes.ink.look

@@ -9,19 +9,19 @@ from rich.text import Text
 from textual.geometry import Size
 
 from graphdbg.evaluate.blocks import bin_of, bin_start, shrunk
-from graphdbg.evaluate.difference import Difference
+from graphdbg.evaluate.difference import Difference, Profile
 from graphdbg.evaluate.measures import Span
 from graphdbg.graph import Array
 from graphdbg.progress import silent
 from graphdbg.tui.bars import bars, figure
 from graphdbg.tui.inspector.plane import Plane
-from graphdbg.tui.inspector.reading import error_span
 from graphdbg.tui.text import line, padded, spread
 
 _MOST_RUNS = 4
+# Indices stand out if their mean is so many times a low one's, and they have this share of it all.
+_STANDING_OUT, _MOST_OF_IT = 1.9, 1 / 3
 _WIDEST_BAR = 6
 _TALLEST_CHART = 6
-_CAPTION_CELLS = 48
 
 
 def merged(counts: Array, most: int) -> Array:
@@ -59,25 +59,43 @@ def axis_lines(found: Difference, plane: Plane, limit: float, size: Size) -> lis
     if not axes:
         return [line(("There is only one element.", "dim"))]
     rows = size.height // len(axes)
-    caption_cells = min(_CAPTION_CELLS, size.width * 3 // 5)
+    captions = [_caption(found.by_axis[axis], axis, plane, limit) for axis in axes]
+    caption_cells = min(max(text.cell_len for text in captions) + 3, size.width * 2 // 3)
     lines = []
-    for axis in axes:
-        name = f"axis {axis}", "chosen" if axis == charted_axis(plane) else "strong"
-        caption = line(name, _finding(found.by_axis[axis], plane.shape[axis], limit))
+    for axis, caption in zip(axes, captions, strict=True):
+        profile, at = found.by_axis[axis], plane.cursor[axis]
         if rows >= 3:
             height = min(rows - 2, _TALLEST_CHART)
-            lines += [caption, *_chart(found, plane, axis, limit, Size(size.width, height))]
+            lines += [caption, *_chart(profile, at, limit, Size(size.width, height))]
         else:
-            chart = _chart(found, plane, axis, limit, Size(size.width - caption_cells, 1))
+            chart = _chart(profile, at, limit, Size(size.width - caption_cells, 1))
             lines += [line(padded(caption, caption_cells - 1), " ", chart[0])]
             lines += [line(" " * caption_cells, chart[1])] * (rows == 2)
     return lines
 
 
-def where(is_hit: Array, length: int) -> str:
-    """Which indices of an axis are hit, in words. On a long axis each entry is a run of them."""
-    if is_hit.all():
-        return "everywhere"
+def finding(profile: Profile, limit: float) -> tuple[str, str]:
+    """Where along an axis the error is, with the role to write that in.
+
+    The border of an image touches every row, so there it is the mean that tells.
+    """
+    is_wrong, mean = profile.largest > limit, profile.mean
+    if not is_wrong.any():
+        return "rounding only", "good"
+    if not is_wrong.all():
+        return f"wrong only {_where(is_wrong, profile.length)}", "wrong"
+    stands_out = mean / _STANDING_OUT > np.quantile(mean, 0.25, method="lower")
+    if 0 < stands_out.mean() <= 0.5 and mean[stands_out].sum() >= mean.sum() * _MOST_OF_IT:
+        return f"wrong most {_where(stands_out, profile.length)}", "wrong"
+    return "wrong everywhere", "text"
+
+
+def _caption(profile: Profile, axis: int, plane: Plane, limit: float) -> Text:
+    name = f"axis {axis}", "chosen" if axis == charted_axis(plane) else "strong"
+    return line(name, (f" of {profile.length:,}  ", "dim"), finding(profile, limit))
+
+
+def _where(is_hit: Array, length: int) -> str:
     edges = np.flatnonzero(np.diff(is_hit, prepend=False, append=False)).tolist()
     indices = [bin_start(edge, length, len(is_hit)) for edge in edges]
     runs = [range(*ends) for ends in zip(indices[::2], indices[1::2], strict=True)]
@@ -87,25 +105,17 @@ def where(is_hit: Array, length: int) -> str:
         return f"at {count:,} indices" if is_exact else f"in {len(runs):,} stretches"
     listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
     is_border = len(runs) == 2 and is_hit[0] and is_hit[-1] and is_hit.mean() <= 0.5
-    return f"only {'at' if is_exact else 'within'} {'the border: ' * bool(is_border)}{listed}"
+    return f"{'at' if is_exact else 'within'} {'the border: ' * bool(is_border)}{listed}"
 
 
-def _finding(errors: Array, length: int, limit: float) -> Text:
-    is_wrong = errors > limit
-    finding = "rounding only", "good"
-    if is_wrong.any():
-        finding = f"wrong {where(is_wrong, length)}", "text" if is_wrong.all() else "wrong"
-    return line((f" of {length:,}  ", "dim"), finding)
-
-
-def _chart(found: Difference, plane: Plane, axis: int, limit: float, size: Size) -> list[Text]:
-    """The bars, and under them a ruler with the cursor's index."""
-    length, at = plane.shape[axis], plane.cursor[axis]
-    errors = shrunk(found.by_axis[axis], [max(size.width, 1)], silent)
+def _chart(profile: Profile, at: int, limit: float, size: Size) -> list[Text]:
+    """Bars of the mean error, and under them a ruler with the cursor's index."""
+    length, room = profile.length, [max(size.width, 1)]
+    errors, means = (shrunk(each, room, silent) for each in (profile.largest, profile.mean))
     pitch = max(min(size.width // len(errors), _WIDEST_BAR), 1)
     wide = pitch - (pitch > 2)
     roles = ["wrong" if error > limit else "changed" for error in errors]
-    rows = bars(errors, size.height, error_span(found).high)
+    rows = bars(means, size.height)
     rows[-1] = rows[-1].replace(" ", "·")
 
     def row_of(glyphs: str) -> Text:

@@ -91,10 +91,7 @@ def element(reading: Reading, side: Side, plane: Plane) -> Text:
         return np.ravel(array[tuple(slice(at, at + 1) for at in plane.cursor) or ...])
 
     def written(side: Side) -> str:
-        numbers = [pick(form.array) for _, form in _forms(side)]
-        return " = ".join(
-            figure(number[0], 17 if number.itemsize == 8 else 8) for number in numbers
-        )
+        return " = ".join(figure(pick(form.array)[0], None) for _, form in _forms(side))
 
     is_worst = plane.cursor == reading.worst and side is reading.lead
     place = subscript(plane.cursor), "key"
@@ -112,9 +109,9 @@ def element(reading: Reading, side: Side, plane: Plane) -> Text:
     ]
     if are_floats(a, b):
         parts.append(_named("error", figure(error, 2)))
-    if is_numeric(a) and is_numeric(b):
-        parts.append(_named("by", figure(gap := subtracted(a, b)[0])))
-        if reading.distances and reading.distances.ulps is not None and np.isfinite(gap):
+    if is_numeric(a) and is_numeric(b) and np.isfinite(gap := subtracted(a, b)[0]):
+        parts.append(_named("off by", figure(gap)))
+        if reading.distances and reading.distances.ulps is not None:
             parts.append(_named("ULPs", _count(int(ulps(a, b)[0]))))
     return joined([*parts, ("worst" * is_worst, "strong")])
 

@@ -139,7 +139,7 @@ class InspectorScreen(Screen[None]):
             self._figures.write([line(("Working…" * (_JOB in self.app.jobs), "dim"))])
         where = figures.slice_of(self.plane) if side else ""
         self._tabs.show(1, lambda _, cells: spread(tab_strip(self.tab), line(where, " "), cells))
-        self.board.show(reading, self.tab, self.listing, self.plane, self.size.height)
+        self.board.show(reading, self.tab, self.listing, self.plane, self.size)
         element = figures.element(reading, side, self.plane) if reading and side else ""
         self._element.write([line(self._message or element)])
         self._draw_footer()

@@ -20,7 +20,7 @@ from graphdbg.tui.text import joined, line
 TOP = 32
 NAN, INFINITE, MASK = range(TOP + 1, TOP + 4)
 
-_ODD = {NAN: ("NaN", "blocker"), INFINITE: ("inf", "good"), MASK: ("mask", "edge")}
+_ODD = {NAN: ("NaN", "blocker"), INFINITE: ("inf", "text"), MASK: ("mask", "edge")}
 _RAMP, _ASCII_RAMP = "·░▒▓█", ".:-=+*#@"
 _LONGEST_RAMP = 16
 
