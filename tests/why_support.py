@@ -1,6 +1,7 @@
 """Small graphs to ask `why` about, and foreign nodes for the inner edges of real fusions."""
 
 import random
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -80,8 +81,9 @@ def try_stranger(untouched, edge, stranger):
     graph, names = plant(untouched.first, edge, stranger)
     trace = rewrite(graph, [DEFAULT])
     fused = {node for step in fusion_steps(untouched) for node in step.change.removed}
-    rules = [sorted(step.rule for step in fusion_steps(each)) for each in (trace, untouched)]
-    fused_anyway = rules[0] == rules[1] and fused.isdisjoint(trace.last.nodes)
+    left_over = [node for node in fused if node in trace.last and node.output.dtype.is_float]
+    before, after = (Counter(step.rule for step in fusion_steps(t)) for t in (untouched, trace))
+    fused_anyway = before <= after and not left_over
     misses = explain(trace, [DEFAULT]).misses
     places = (n for n, miss in enumerate(misses, 1) if names.intersection(miss.blocker_names))
     return Outcome(edge, stranger, fused_anyway, next(places, None), misses)
