@@ -33,7 +33,8 @@ class Workbook:
         return (self.folder / "finished").exists()
 
     def finish(self) -> None:
-        _write(self.folder / "finished", b"")
+        if not self.is_finished:
+            _write(self.folder / "finished", b"")
 
     def copy_of(self, original: Path) -> Path:
         """The learner's own copy. It is made once, and never made again over their work."""

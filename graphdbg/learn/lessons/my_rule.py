@@ -7,5 +7,7 @@ x = var("x")
 @rule(x / (2 + op.Abs(x)))
 def softsign(m):
     """Softsign is one pass over memory instead of three."""
-    # The result takes the place of the pattern. `m.x` is what `x` matched.
+    # `m.x` is what `x` matched. A guard can refuse it, with a reason.
+    m.require(m.x.dtype.is_float, m.x, "is no float")
+    # The result takes the place of the pattern.
     return op.Tanh(m.x)

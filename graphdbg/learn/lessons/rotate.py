@@ -9,5 +9,6 @@ lower = op.Slice(b).named("lower")
 @rule(op.Concat(-upper, lower, axis=-1))
 def rotate_half(m):
     """Two slices, a negation and a Concat are one shuffle."""
-    m.require(m.param(m.upper, "starts") == m.param(m.lower, "ends"), m.upper, "is no half")
+    meet = m.param(m.lower, "ends") == m.param(m.upper, "starts")
+    m.require(meet, m.upper, "does not start where the other half ends")
     return RotateHalf(m.a)

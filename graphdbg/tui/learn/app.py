@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from graphdbg.draw import Look
 from graphdbg.errors import GraphdbgError
@@ -14,6 +14,7 @@ from graphdbg.session import Session
 from graphdbg.tui import work
 from graphdbg.tui.app import Debugger
 from graphdbg.tui.debuggee import Debuggee
+from graphdbg.tui.keys import bindings
 from graphdbg.tui.learn.attempt import Attempt
 from graphdbg.tui.learn.keys import LESSON_COMMANDS, SECTIONS, check_names
 from graphdbg.tui.learn.scenes import set_scene, situation
@@ -28,10 +29,7 @@ class Tutor(Debugger):
     """A page opens the same way whatever the learner did before, so its text is always true."""
 
     CSS_PATH: ClassVar[list[str]] = ["../debugger.tcss", "learn.tcss"]  # type: ignore[assignment]
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(command.key, f"command({command.key!r})", priority=True)
-        for command in LESSON_COMMANDS
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings(command.key for command in LESSON_COMMANDS)]
 
     sections = SECTIONS
     main: LessonScreen
@@ -87,9 +85,8 @@ class Tutor(Debugger):
                 self._object(self._broken_copy)
                 self._broken_copy = None
         attempt.watch(situation(self))
-        workbook = Workbook(attempt.lesson)
-        if attempt.is_last and not attempt.is_open and not workbook.is_finished:
-            workbook.finish()
+        if attempt.is_last and not attempt.is_open:
+            Workbook(attempt.lesson).finish()
 
     def _object(self, error: GraphdbgError) -> None:
         """Once only: showing a problem redraws, which would find it again."""

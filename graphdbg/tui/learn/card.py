@@ -39,7 +39,8 @@ class Card(Page):
             return [task]
         hint = self.styled(attempt.reply or page.hint)
         remark = joined([(attempt.objection, "warning"), hint], " ")
-        return [task, line(("? ", "warning"), remark or "Not yet.")]
+        sign = "✗ " if page.answers else "? "
+        return [task, line((sign, "warning"), remark or "Not yet.")]
 
     def redraw(self) -> None:
         attempt, beside = self.app.attempt, self.has_class("beside")

@@ -10,7 +10,7 @@ from graphdbg.learn import Answer, Workbook, built_in
 from graphdbg.tui.commands import session
 from graphdbg.tui.learn.editor import Editor
 from graphdbg.tui.picker import Choice, among
-from graphdbg.tui.text import line
+from graphdbg.tui.text import joined
 
 if TYPE_CHECKING:
     from graphdbg.tui.learn.app import Tutor
@@ -57,9 +57,10 @@ def go_back(app: Tutor) -> None:
 
 
 def choose_lesson(app: Tutor) -> None:
+    width = max(len(lesson.title) for lesson in built_in())
     choices = [
         Choice(
-            line((f"{number:>2}  ", "dim"), lesson.title, (f"  {lesson.summary}", "dim")),
+            joined([(f"{number:>2}", "dim"), lesson.title.ljust(width), (lesson.summary, "dim")]),
             partial(app.turn_to, lesson),
             ("✓" * Workbook(lesson).is_finished, "good"),
         )

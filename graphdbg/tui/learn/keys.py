@@ -31,11 +31,7 @@ LESSON_COMMANDS: list[Command[Tutor]] = [
 SECTIONS: dict[str, Sequence[Command[Any]]] = {"Lesson": LESSON_COMMANDS, **keys.SECTIONS}
 
 # A command's name is its title, up to the first comma, colon or semicolon.
-KEY_OF = {
-    re.split("[,:;]", command.title)[0]: command.key
-    for section in SECTIONS.values()
-    for command in section
-}
+KEY_OF = {re.split("[,:;]", each.title)[0]: key for key, each in keys.by_key(SECTIONS).items()}
 
 
 def check_names(lesson: Lesson) -> None:
