@@ -2,8 +2,8 @@
 
     python benchmarks/terminal_ui.py MODEL.onnx [COLUMNS ROWS]
 
-Beside the wall time it gives the processor time of the UI's own thread, which other work on the
-machine does not inflate. It needs Linux for that.
+The model needs 40 steps and a Softmax. Beside the wall time it gives the processor time of the UI's
+own thread, which other work on the machine does not inflate. It needs Linux for that.
 """
 
 import contextlib
@@ -25,6 +25,7 @@ from pathlib import Path
 SYNCHRONISED_OUTPUT = b"\x1b[?2026;2$y"
 END_OF_FRAME = b"\x1b[?2026l"
 STYLE = re.compile(rb"\x1b\[[\d;]*m")
+OUTCOME = re.compile(rb"all good|bad step|not all checked")
 PAN_UP, PAN_DOWN, ENTER, BACKSPACE = b"\x1b[1;2A", b"\x1b[1;2B", b"\r", b"\x7f"
 KEYS_TIMED = 40
 SECONDS_BETWEEN_KEYS = 0.03
@@ -37,20 +38,25 @@ class Terminal:
         command = [sys.executable, "-m", "graphdbg", model]
         self.process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
+        self.is_checked = False
+
+    def read(self):
+        data = os.read(self.master, 1 << 16)
+        self.is_checked |= bool(OUTCOME.search(data))
+        return data
 
     def busy(self):
         return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e9
 
     def wait_for(self, pattern):
         seen = b""
-        while not (found := re.search(pattern, STYLE.sub(b"", seen), re.DOTALL)):
-            seen = seen[-200_000:] + os.read(self.master, 1 << 16)
-        return found
+        while not re.search(pattern, STYLE.sub(b"", seen), re.DOTALL):
+            seen = seen[-200_000:] + self.read()
 
     def drain(self, seconds):
         end = time.perf_counter() + seconds
         while select.select([self.master], [], [], max(end - time.perf_counter(), 0))[0]:
-            os.read(self.master, 1 << 16)
+            self.read()
 
     def timed(self, key, shows=b""):
         """Wall and processor time from `key` to the end of the first frame that `shows`."""
@@ -60,8 +66,8 @@ class Terminal:
         self.wait_for(shows + b".*" * bool(shows) + re.escape(END_OF_FRAME))
         return time.perf_counter() - start, self.busy() - busy
 
-    def stepping(self, start, count=KEYS_TIMED):
-        return [self.timed(b"n", b"step %d of" % (start + n)) for n in range(1, count + 1)]
+    def stepping(self):
+        return [self.timed(b"n", b"step %d of" % n) for n in range(1, KEYS_TIMED + 1)]
 
     def toggling(self, there, back):
         return [self.timed(key) for key in (there, back) * (KEYS_TIMED // 2)]
@@ -100,12 +106,13 @@ def main(model, columns="160", rows="48"):
     terminal.wait_for(rb"step [1-9]\d* of \d+ ")
     os.write(terminal.master, b"\x1b[H")
     terminal.wait_for(rb"step 0 of")
-    report("step, while checking", terminal.stepping(0))
-    terminal.wait_for("all good|✗".encode())
+    report("step, while checking", terminal.stepping())
+    while not terminal.is_checked:
+        terminal.drain(0.1)
     terminal.type([b"\x1b[H"])
-    report("step", terminal.stepping(0))
+    report("step", terminal.stepping())
     terminal.type([b"\x1b[H", b"g"])
-    report("step, whole graph", terminal.stepping(0))
+    report("step, whole graph", terminal.stepping())
     terminal.type([b"/", b"Softmax", ENTER])
     report("scroll", terminal.toggling(PAN_UP, PAN_DOWN))
     report("fold", terminal.toggling(BACKSPACE, ENTER))

@@ -22,7 +22,7 @@ from graphdbg.tui import work
 from graphdbg.tui.commands import numbers, stepping
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.jobs import Jobs, describe
-from graphdbg.tui.keys import COMMANDS, SECTIONS, Command, by_key
+from graphdbg.tui.keys import COMMANDS, SECTIONS, Command, bindings, by_key
 from graphdbg.tui.looks import AsciiFilter, Ink, textual_theme
 from graphdbg.tui.main_screen import MainScreen
 from graphdbg.tui.measurements import Measurements
@@ -42,9 +42,8 @@ class Debugger(App[None]):
     TITLE = "graphdbg"
     ENABLE_COMMAND_PALETTE = False
 
-    # With priority a key is handled before the next is read, so typing ahead is safe.
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(key, f"command({key!r})", priority=True) for key in COMMANDS),
+        *bindings(COMMANDS),
         Binding("q", "quit"),
         Binding("ctrl+c", "quit", priority=True),
     ]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, get_args
 
 from rich.text import Text
+from textual.binding import Binding, BindingType
 
 from graphdbg.draw import Direction, Mark
 from graphdbg.draw.glyphs import LOOSE_END, REWIRED
@@ -44,6 +45,12 @@ def _set(**changes: object) -> Callable[[Debugger], None]:
 
 def by_key(sections: Mapping[str, Sequence[Command[Target]]]) -> dict[str, Command[Target]]:
     return {command.key: command for commands in sections.values() for command in commands}
+
+
+def bindings(keys: Iterable[str]) -> list[BindingType]:
+    """Each key runs `action_command(key)`, before the next is read: so typing ahead is safe."""
+    # In a binding, a comma would part two keys.
+    return [Binding(k.replace(",", "comma"), f"command({k!r})", priority=True) for k in keys]
 
 
 def palette_choices(commands: Mapping[str, Command[Target]], target: Target) -> Choices:

@@ -179,9 +179,8 @@ class Director:
             since, step = view.span
             for changed in debuggee.trace.steps[since:step]:
                 mark([*changed.change.added, debuggee.site(changed.index)], Mark.CHANGED)
-            mark(
-                (miss.node for group in debuggee.miss_groups for miss in group.misses), Mark.MISSED
-            )
+            misses = debuggee.explanation.misses if debuggee.explanation else ()
+            mark((miss.node for miss in misses), Mark.MISSED)
             mark(map(debuggee.site, debuggee.bad), Mark.WRONG)
         if view.at_miss and view.miss:
             from graphdbg.why.text import miss_marks
