@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from graphdbg.evaluate.failures import Failure
@@ -113,7 +114,7 @@ class Report:
     def has_given_inputs(self) -> bool:
         return self.probes[0].name == GIVEN
 
-    @property
+    @cached_property
     def exit_code(self) -> int:
         if self.first_bad is not None or self.outputs.verdict.is_bad:
             return 1
