@@ -38,7 +38,10 @@ async def test_it_finds_the_bad_head_and_its_worst_element(size, tmp_path):
         assert "[0,0,0,1]  -3.4028235e38  on both sides" in user.screen
         await user.press("w", "s", "s", "s")
         assert "2.25✗" in user.screen
-        await user.press("x")
+        await user.press("1", "home", "2")
+        assert "2.25✗" not in user.screen
+        assert "0.125✗" in user.screen
+        await user.press("w", "x")
         assert "[→2, 2/4, ↓12, 4/12]" in user.screen
         await user.answer(":", text="0 1 -1 3")
         assert "[0,1,11,3]" in user.screen
@@ -127,7 +130,7 @@ ODD_PAIRS = {
 async def test_any_tensor_has_a_screen(before, after, words, tmp_path):
     async with comparing(tmp_path, before, after) as user:
         assert words in user.screen
-        await user.press("down", "3", "4", "right", "s", "end", "s", "s", "1")
+        await user.press("down", "right", "3", "4", "right", "s", "end", "s", "s", "1")
         assert "Heat maps" in user.screen
 
 

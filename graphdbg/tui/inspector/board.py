@@ -98,7 +98,7 @@ class Board(Vertical):
                 continue
             own = plane.fitted(side.array.shape)
             pane.show(Layer(reading, own.cut(side.array), own, shades, side.summary.cutoff))
-        if (found := reading.difference) and found.errors.size:
+        if (found := reading.difference) and found.differing:
             errors = Derived(found.measure, *map(plane.cut, reading.arrays))
             shades = Shades(look, error_span(found), errors=True)
             self.maps[-1].show(Layer(reading, errors, plane, shades))

@@ -69,6 +69,8 @@ def go_to(screen: InspectorScreen, index: Index) -> None:
 def move(screen: InspectorScreen, down: int, right: int) -> None:
     """By elements or, on a shrunk heat map, by its cells. By axis, up and down choose the axis."""
     plane = screen.plane
+    if screen.side is None:
+        return
     if screen.tab is Tab.AXES:
         if (axis := charted_axis(plane)) is not None:
             axes = long_axes(plane)

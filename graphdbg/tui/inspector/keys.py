@@ -9,7 +9,7 @@ from graphdbg.tui.help import Help
 from graphdbg.tui.inspector import commands
 from graphdbg.tui.inspector.board import Tab
 from graphdbg.tui.inspector.plane import Plane
-from graphdbg.tui.keys import Command, key_sections, palette_choices
+from graphdbg.tui.keys import Command, by_key, key_sections, palette_choices
 
 if TYPE_CHECKING:
     from graphdbg.tui.inspector.screen import InspectorScreen
@@ -71,7 +71,7 @@ SECTIONS: dict[str, list[Command[InspectorScreen]]] = {
     ],
 }
 
-COMMANDS = {command.key: command for section in SECTIONS.values() for command in section}
+COMMANDS = by_key(SECTIONS)
 
 
 def hints(screen: InspectorScreen) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.screen import Screen
 
 from graphdbg.errors import GraphdbgError
@@ -23,6 +23,7 @@ from graphdbg.tui.inspector.pane import Pointed
 from graphdbg.tui.inspector.plane import Plane
 from graphdbg.tui.inspector.reading import Reading, Side, Subject, fetch, measure
 from graphdbg.tui.jobs import describe
+from graphdbg.tui.keys import bindings
 from graphdbg.tui.panel import tab_strip
 from graphdbg.tui.rows import WHEEL_ROWS, Bar, Page, Rows
 from graphdbg.tui.text import Part, line, spread
@@ -40,9 +41,7 @@ class InspectorScreen(Screen[None]):
     CSS_PATH = "inspector.tcss"
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(key, f"press({key!r})", priority=True) for key in COMMANDS
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings(COMMANDS)]
 
     app: Debugger
 
@@ -121,7 +120,7 @@ class InspectorScreen(Screen[None]):
         except Exception as error:  # As on the main screen, a fault must not end the session.
             self.complain(error)
 
-    def action_press(self, key: str) -> None:
+    def action_command(self, key: str) -> None:
         self.obey(partial(COMMANDS[key].run, self))
 
     def redraw(self) -> None:
@@ -164,7 +163,7 @@ class InspectorScreen(Screen[None]):
         if "element" in meta:
             self.on_pointed(Pointed(meta["element"]))
         elif meta.get("key") in COMMANDS and self.is_active:
-            self.action_press(meta["key"])
+            self.action_command(meta["key"])
 
     def on_mouse_scroll_down(self) -> None:
         self.obey(partial(commands.move, self, WHEEL_ROWS, 0))
