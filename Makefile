@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV := .venv
 
-.PHONY: run test lint
+.PHONY: run test test-install lint
 
 run: $(VENV)/.run
 	$(VENV)/bin/graphdbg $(ARGS)
 
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest -q -n auto $(ARGS)
+
+test-install: $(VENV)/.dev
+	$(VENV)/bin/pytest -q -m install tests/test_install.py
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .
