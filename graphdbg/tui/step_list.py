@@ -14,9 +14,13 @@ from graphdbg.tui.verdicts import worst_sign
 
 class StepList(Rows):
     entries: list[Row]
+    _signs: dict[range, tuple[str, str]]
+    _signs_hold_for: tuple[Debuggee, int] | None = None
 
     def update(self, debuggee: Debuggee, view: View) -> None:
         self._debuggee, self._view = debuggee, view
+        if (known := (debuggee, len(debuggee.results))) != self._signs_hold_for:
+            self._signs, self._signs_hold_for = {}, known
         self.entries = debuggee.runs.rows(view, {view.step, *debuggee.bad})
         current = None if view.at_miss else self.entries.index(view.step)
         self.show(len(self.entries), self._text, current)
@@ -53,9 +57,15 @@ class StepList(Rows):
         place = short_module(debuggee.outline.module_of(site), room) if site else ""
         return spread(left, line((place, "dim"), sign), width)
 
+    def _sign(self, run: Run) -> tuple[str, str]:
+        """Kept until more verdicts come, since a run may have thousands of steps."""
+        if run.steps not in self._signs:
+            self._signs[run.steps] = worst_sign(map(self._debuggee.verdict, run.steps))
+        return self._signs[run.steps]
+
     def _heading(self, run: Run, width: int) -> Text:
         arrow = " ▾ " if run.is_open(self._view) else " ▸ "
-        end = line(" ", worst_sign(map(self._debuggee.verdict, run.steps)))
+        end = line(" ", self._sign(run))
         count, name = line((f" ×{len(run.steps)}", "dim")), line((run.name, "dim" * run.cleanup))
         name.truncate(
             max(width - len(arrow) - count.cell_len - end.cell_len, 1), overflow="ellipsis"
