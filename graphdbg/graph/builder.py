@@ -184,7 +184,7 @@ def _typed(args: Sequence[Operand], slot: int, schema: Schema | None) -> Value:
         # Base and exponent may differ in type, but a number beside a float is meant as that float.
         fellows = [arg for arg in args if isinstance(arg, Value) and arg.dtype.is_float] or fellows
     dtype = next((fellow.dtype for fellow in fellows if fellow.dtype), None)
-    if dtype is None and formal and formal.dtypes <= {DType.I32, DType.I64}:
+    if dtype is None and formal and formal.is_index:
         dtype = max(formal.dtypes)
     elif dtype is None and formal and len(formal.dtypes) == 1:
         (dtype,) = formal.dtypes

@@ -9,11 +9,16 @@ from onnx import helper
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import protos, subgraphs
+from graphdbg.graph.dtypes import DType
 from graphdbg.graph.expr import Expr, call
 from graphdbg.graph.graph import Graph
 from graphdbg.graph.names import Names
 from graphdbg.graph.nodes import Value, constant
 from graphdbg.graph.operators import Function, Op
+from graphdbg.graph.tensors import Tensor
+
+# Until then, a Constant node holds floats only.
+_FIRST_OPSET_WITH_ANY_CONSTANT = 9
 
 
 def function_of(body: Graph, domain: str, attribute_names: Iterable[str] = ()) -> Function:
@@ -26,9 +31,7 @@ def function_of(body: Graph, domain: str, attribute_names: Iterable[str] = ()) -
     for value in body.constants():
         assert value.const is not None
         name_of[value] = unique.fresh("const")
-        nodes.append(
-            helper.make_node("Constant", [], [name_of[value]], value=value.const.to_proto())
-        )
+        nodes += _constant_nodes(value.const, name_of[value], body.header.opsets[""], unique)
     for node in body.sorted_nodes():
         name_of |= {v: unique.fresh(v.name) for v in node.outputs if v not in name_of}
         inputs = [name_of[value] if value else "" for value in body.inputs_of(node)]
@@ -46,6 +49,14 @@ def function_of(body: Graph, domain: str, attribute_names: Iterable[str] = ()) -
         list(attribute_names),
     )
     return Function(proto, writer.by_id)
+
+
+def _constant_nodes(tensor: Tensor, name: str, opset: int, unique: Names) -> list[onnx.NodeProto]:
+    if tensor.dtype.is_float or opset >= _FIRST_OPSET_WITH_ANY_CONSTANT:
+        return [helper.make_node("Constant", [], [name], value=tensor.to_proto())]
+    floats, source = Tensor.of(tensor.array, DType.F64), unique.fresh(name)
+    cast = helper.make_node("Cast", [source], [name], to=tensor.dtype)
+    return [*_constant_nodes(floats, source, opset, unique), cast]
 
 
 def inline(operator: Op, inputs: Sequence[Expr | None]) -> tuple[Expr, ...]:

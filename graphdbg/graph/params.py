@@ -51,7 +51,10 @@ def permutation(op: Op, inputs: Facts) -> tuple[int, ...]:
     perm = op.attrs.get("perm")
     if perm is None:
         return tuple(reversed(range(len(shape_of(inputs[0])))))
-    return from_front(perm, len(perm))
+    axes = from_front(perm, len(perm))
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"perm {list(perm)} repeats an axis")
+    return axes
 
 
 def squeezed_axes(op: Op, inputs: Facts) -> tuple[int, ...]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import onnx
 
 from graphdbg.graph.dtypes import DType
+from graphdbg.graph.facts import Fact
 
 # Parameters that were renamed when they moved from an attribute to an input.
 _INPUT_NAME_AS_ATTRIBUTE = {("Pad", "constant_value"): "value", ("TopK", "K"): "k"}
@@ -21,6 +23,11 @@ class Formal:
     name: str
     type_variable: str
     dtypes: frozenset[DType]
+
+    @cached_property
+    def is_index(self) -> bool:
+        """Whether it takes only int32 and int64, as axes, sizes and indices do."""
+        return self.dtypes <= {DType.I32, DType.I64}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,16 @@ class Schema:
     def formal(self, slot: int) -> Formal:
         """The declaration of an input; the last one repeats, as in Concat."""
         return self.inputs[min(slot, len(self.inputs) - 1)]
+
+    def has_inputs(self, inputs: Sequence[Fact | None]) -> bool:
+        """Whether the needed inputs are there, and no more, and none is a float for an index."""
+        counted = self.min_inputs <= len(inputs) <= self.max_inputs
+        if not counted or None in inputs[: self.min_inputs]:
+            return False
+        return all(
+            not fact or not fact.dtype or fact.dtype.is_int or not self.formal(slot).is_index
+            for slot, fact in enumerate(inputs)
+        )
 
     def attribute_for(self, parameter: str) -> str | None:
         """The attribute that holds `parameter` in this version of the operator, if one does."""

@@ -27,6 +27,10 @@ _LARGEST_EAGER_BYTES = 1 << 18
 _LONGEST_WAIT = 16
 
 
+class DamagedConstant(GraphdbgError):
+    """The bytes of a constant do not fit its dtype and shape."""
+
+
 class Tensor:
     """An immutable array, with its dtype and shape known before it is read.
 
@@ -69,8 +73,10 @@ class Tensor:
             try:
                 return numpy_helper.to_array(proto)
             except (ValueError, TypeError, KeyError) as error:
-                raise GraphdbgError(f"the constant {proto.name!r} is damaged: {error}") from None
+                raise DamagedConstant(f"the constant {proto.name!r} is damaged: {error}") from None
 
+        if min(proto.dims, default=0) < 0:
+            raise DamagedConstant(f"the constant {proto.name!r} has a negative size")
         return Tensor(DType(proto.data_type), tuple(proto.dims), read, proto=proto)
 
     @staticmethod

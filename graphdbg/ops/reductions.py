@@ -16,9 +16,10 @@ def widened(x: Expr) -> Expr:
 def MeanOfSquares(x: Expr, *, axes: tuple[int, ...], keepdims: int = 1) -> Expr:
     """sum(x²) / count over `axes`, accumulated in float32"""
     wide = widened(x)
-    count: Expr | int | None = static_size(x.shape and tuple(x.shape[axis] for axis in axes))
-    if count is None:
-        sizes = op.Gather(op.Shape(x), list(axes))
-        count = op.ReduceProd(sizes, keepdims=0).cast(wide.dtype)
     total: Expr = op.ReduceSum(wide * wide, axes=axes, keepdims=keepdims)
-    return (total / count).cast(x.dtype)
+    count = static_size(x.shape and tuple(x.shape[axis] for axis in axes))
+    # ONNX leaves the mean of no elements open, and onnxruntime's ReduceMean gives 0.
+    if count is not None:
+        return (total / max(count, 1)).cast(x.dtype)
+    measured = op.ReduceProd(op.Gather(op.Shape(x), list(axes)), keepdims=0).cast(wide.dtype)
+    return (total / op.Max(measured, 1)).cast(x.dtype)

@@ -15,13 +15,31 @@ from typing import Any
 
 from graphdbg.rewrite.patterns import Binds
 from graphdbg.rewrite.spellings import SPELLINGS
-from graphdbg.rewrite.terms import Apply, Chain, Choice, Hole, Label, Literal, Term, term_of
+from graphdbg.rewrite.terms import (
+    Apply,
+    Chain,
+    Choice,
+    Hole,
+    Label,
+    Literal,
+    Term,
+    children,
+    term_of,
+    walk,
+)
 
 # In a regrouping rule, the hole for the operand that is mixed into the sum or product.
 REST = Hole("rest of the chain")
 
 _CHAINS = ("Add", "Mul")
 _COMMUTATIVE = (*_CHAINS, "And", "Or", "Xor", "Equal", "Min", "Max")
+_RESPELT = {
+    part.kind
+    for spelling in SPELLINGS
+    for form in spelling.forms
+    for part in walk(term_of(form))
+    if isinstance(part, Apply)
+}
 
 _Env = dict[str, Term]
 
@@ -95,6 +113,16 @@ def compile_pattern(term: Term, *, integers: bool = False, regroup: bool = False
         mixed = [_chain(o.kind, (o, REST)) for o in options if isinstance(o, Chain)]
         normal = Choice((*options, *mixed))
     return _pattern(normal, integers)
+
+
+@cache
+def needed_kinds(term: Term) -> frozenset[str]:
+    """Operators that every spelling of `term` has, so that a graph without one has no match."""
+    parts = [needed_kinds(child) for child in children(term)]
+    if isinstance(term, Choice):
+        return frozenset.intersection(*parts)
+    own = {term.kind} - _RESPELT if isinstance(term, Apply) else ()
+    return frozenset(own).union(*parts)
 
 
 def _visiting_order(term: Term) -> int:

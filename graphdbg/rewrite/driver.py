@@ -14,8 +14,11 @@ from pathlib import Path
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Change, Graph, Node, Patch
-from graphdbg.graph.nodes import file_order
+from graphdbg.graph.inference.fallback import is_malformed
+from graphdbg.graph.nodes import facts_of, file_order
+from graphdbg.graph.tensors import DamagedConstant
 from graphdbg.progress import Progress, silent
+from graphdbg.rewrite.compiler import needed_kinds
 from graphdbg.rewrite.match import Context
 from graphdbg.rewrite.rule import Found, Rule, RuleSet
 from graphdbg.rewrite.terms import Choice
@@ -58,6 +61,7 @@ class _Run:
         self.trace, self.context, self.rules, self.progress = trace, context, rules, progress
         self.graph = trace.last
         self.step_limit = len(trace) + _SPARE_STEPS + _STEPS_PER_NODE * len(self.graph)
+        self.kinds_seen = {node.op.kind for node in self.graph.nodes}
         self.touched: list[Node] = []
         self.seen_up_to: dict[Rule, int] = {}
         self.smallest = len(self.graph)
@@ -72,10 +76,12 @@ class _Run:
             self.progress("rewriting", len(self.trace), None)
             for node in self._candidates(rule):
                 if node in self.graph and (found := self._find(rule, node)):
-                    self._apply(rule, found.patch)
+                    self._apply(rule, found)
 
     def _candidates(self, rule: Rule) -> list[Node]:
         start, self.seen_up_to[rule] = self.seen_up_to.get(rule), len(self.touched)
+        if rule.term and not needed_kinds(rule.term) <= self.kinds_seen:
+            return []
         nodes = self.graph.nodes if start is None else self._below(self.touched[start:], rule.depth)
         kinds = rule.kinds
         return sorted([n for n in nodes if kinds is None or n.op.kind in kinds], key=file_order)
@@ -95,10 +101,18 @@ class _Run:
             if found and rule.pattern and isinstance(rule.pattern.term, Choice):
                 return self._longest(rule, node, found)
         except (Exception, SystemExit) as error:  # A user's rule may raise anything.
-            if isinstance(error, GraphdbgError) and self.graph.header.missing_data:
+            lacks_data = isinstance(error, GraphdbgError) and self.graph.header.missing_data
+            if lacks_data or isinstance(error, DamagedConstant) or self._is_malformed(rule, node):
                 return None
             raise self._fault(rule, _describe(rule, node, error), Stop.FAULT) from None
         return found
+
+    def _is_malformed(self, rule: Rule, root: Node) -> bool:
+        """Whether a node in the rule's sight is no valid ONNX, so that the rule is not to blame."""
+        graph, near = self.graph, {root}
+        for _ in range(rule.depth):
+            near |= {v.producer for n in near for v in graph.inputs_of(n) if v and v.producer}
+        return any(is_malformed(n.op, facts_of(graph.inputs_of(n)), len(n.outputs)) for n in near)
 
     def _longest(self, rule: Rule, node: Node, found: Found) -> Found:
         """The match further down that covers this one, such as a norm with its scale."""
@@ -115,7 +129,8 @@ class _Run:
                 found = longer
         return found
 
-    def _apply(self, rule: Rule, patch: Patch) -> None:
+    def _apply(self, rule: Rule, found: Found) -> None:
+        patch = found.patch
         try:
             misfit = patch.misfit(self.graph.validate(patch))
             self._refuse_cycle(patch)
@@ -123,6 +138,8 @@ class _Run:
             raise self._fault(
                 rule, f"made a patch that does not fit: {error}", Stop.FAULT
             ) from None
+        if misfit and self._is_malformed(rule, found.nodes[0]):
+            return
         if misfit:
             raise self._fault(rule, f"changes a dtype or shape: {misfit}", Stop.FAULT, patch)
         change = self.trace.record(rule.info, patch).change
@@ -133,6 +150,7 @@ class _Run:
     def _note_touched(self, change: Change) -> None:
         touched, graph = self.touched, self.graph
         touched += change.added
+        self.kinds_seen.update(node.op.kind for node in change.added)
         touched += [reader for reader, _ in change.previous if reader]
         # A value that lost a reader may now pass a guard against sharing.
         for inputs in change.removed.values():

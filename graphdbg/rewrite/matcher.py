@@ -159,7 +159,7 @@ class Matcher:
             given.discard(slot)
         schema = node.op.schema
         return node.op.kind in _PARAMETERS_AS_INPUTS or all(
-            schema and schema.formal(slot).dtypes <= {DType.I32, DType.I64} for slot in given
+            schema and schema.formal(slot).is_index for slot in given
         )
 
     def _differing_parameter(self, node: Node, form: Form) -> str | None:
@@ -216,7 +216,7 @@ class Matcher:
             if not is_number(number, term, value.dtype):
                 return Problem.NUMBER
         else:
-            if term.inverted and number == 0:
+            if term.inverted and abs(number) * value.dtype.largest < 1:  # It has no inverse.
                 return Problem.NUMBER
             number = 1 / number if term.inverted else number
             if binding.numbers.get(term.name, number) != number:

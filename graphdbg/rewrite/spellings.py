@@ -30,5 +30,5 @@ SPELLINGS = (
     Spelling("inverse", (op.Reciprocal(x), 1 / x, x**-1)),
     Spelling("division", (x * op.Reciprocal(y), x / y)),
     Spelling("subtraction", (x + -y, x - y), floats_only=False),
-    Spelling("negation", (-x, x * -1), floats_only=False),
+    Spelling("negation", (-x, x * -1, 0 - x), floats_only=False),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from graphdbg.graph import Expr, erf, sigmoid, tanh
+from graphdbg.graph import Expr, erf, exp, sigmoid, tanh
 from graphdbg.ops import Gelu, GeluTanh, Silu
 from graphdbg.ops.activations import GELU_TANH_CUBIC, GELU_TANH_SCALE
 from graphdbg.rewrite import Match, about, either, rule, var
@@ -12,7 +12,7 @@ from graphdbg.rewrite import Match, about, either, rule, var
 x = var("x")
 
 
-@rule(x * sigmoid(x), regroup=True)
+@rule(x * sigmoid(x), x / (1 + exp(-x)), regroup=True)
 def silu(m: Match) -> Expr:
     """x * sigmoid(x) is one pass over memory instead of two."""
     m.require_float(m.x, "Silu")
@@ -20,7 +20,8 @@ def silu(m: Match) -> Expr:
 
 
 def _gated_by(gate: Expr) -> Expr:
-    return either(x * 0.5 * (1 + gate), x * (0.5 + 0.5 * gate))
+    factored = either(x * 0.5 * (1 + gate), x * (0.5 + 0.5 * gate))
+    return either(factored, 0.5 * (x + x * gate), 0.5 * x + 0.5 * x * gate)
 
 
 @rule(_gated_by(erf(x / about(math.sqrt(2)))), regroup=True)
@@ -31,10 +32,12 @@ def gelu(m: Match) -> Expr:
 
 
 _scale, _cubic = about(GELU_TANH_SCALE), about(GELU_TANH_CUBIC)
+_scaled_cubic = about(GELU_TANH_SCALE * GELU_TANH_CUBIC)
 _polynomial = either(
     _scale * (x + _cubic * x**3),
     _scale * x * (1 + _cubic * x**2),
-    _scale * x + about(GELU_TANH_SCALE * GELU_TANH_CUBIC) * x**3,
+    _scale * x + _scaled_cubic * x**3,
+    x * (_scale + _scaled_cubic * x**2),
 )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from graphdbg.graph import DType, Expr, Value, op, params
 from graphdbg.graph.dims import product
 from graphdbg.ops import Attention, RepeatKV, ScaledMaskedSoftmax
@@ -9,7 +11,9 @@ from graphdbg.ops.attention import swap_last_axes
 from graphdbg.rewrite import Match, either, number, optional, rule, variables
 from graphdbg.rules.merges import reshaped_as, transposed
 
-x, q, keys, v, mask, keep, drop = variables("x q keys v mask keep drop")
+_MOST_HEADS = 1 << 16
+
+x, q, keys, v, mask, penalty, keep, drop = variables("x q keys v mask penalty keep drop")
 scale, q_scale, k_scale, fill = map(number, ("scale", "q_scale", "k_scale", "fill"))
 
 _stacked = either(op.Unsqueeze(x), op.Reshape(x)).named("stacked")
@@ -37,6 +41,7 @@ def repeat_kv(m: Match) -> Expr:
         "is {shape}, so the number of heads is only known at run time",
         "fix the number of heads",
     )
+    m.identify(result[axis] <= _MOST_HEADS, m.repeated, "is {shape}, too long for an axis of heads")  # type: ignore[operator]
     fused = RepeatKV(m.x, repeats=repeats, axis=axis)
     if m.output.shape == result:
         return fused
@@ -45,7 +50,8 @@ def repeat_kv(m: Match) -> Expr:
 
 
 _scaled = either(x * scale, x)
-_masked = either(_scaled + mask, op.Where(keep, _scaled, fill), op.Where(drop, fill, _scaled))
+_filled = either(op.Where(keep, _scaled, fill), op.Where(drop, fill, _scaled))
+_masked = either(_scaled + mask, _scaled - penalty, _filled)
 _scores = either(_masked, _scaled)
 _weights = either(
     op.Cast(op.Softmax(op.Cast(_scores, to=DType.F32)).named("softmax")),
@@ -64,15 +70,20 @@ def scaled_masked_softmax(m: Match) -> Expr:
     axes = m.ask(params.softmax_axes, m.softmax)
     m.identify(axes == (len(m.shape_of(m.softmax)) - 1,), m.softmax, "is not over the last axis")
     guarded, upcast = m.weights is not m.output, m.weights is not m.softmax
-    is_bare = m.scale is None and not (m.mask or m.keep or m.drop or guarded or upcast)
+    added = m.mask or m.penalty
+    is_bare = m.scale is None and not (added or m.keep or m.drop or guarded or upcast)
     m.identify(not is_bare, m.softmax, "has no scale, mask or guard to take in")
     m.identify(m.weights.dtype == m.x.dtype, m.weights, "is {dtype}, and the scores are not")
-    if m.mask:
-        likelier = _likeness_to_scores(m, m.x) >= _likeness_to_scores(m, m.mask)
+    if added:
+        likelier = _likeness_to_scores(m, m.x) >= _likeness_to_scores(m, added)
         m.identify(likelier, m.x, "is the mask, not the scores")
+    for name in ("scale", "fill"):
+        if (given := getattr(m, name)) is not None:
+            fits = math.isclose(DType.F32.round(given), given, rel_tol=1e-6)
+            m.require(fits, m[name], f"gives {given:g}, and an attribute is a float32")
     return ScaledMaskedSoftmax(
         m.x,
-        ~m.drop if m.drop else m.keep or m.mask,
+        ~m.drop if m.drop else m.penalty * -1 if m.penalty else m.keep or m.mask,
         scale=1.0 if m.scale is None else m.scale,
         fill=m.fill,
         upcast=int(upcast),

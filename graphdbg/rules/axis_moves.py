@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from itertools import islice
 
-from graphdbg.graph import Expr, Graph, Node, Patch, Value, call, op
+from graphdbg.graph import Expr, Graph, Node, Patch, Value, call, op, params
 from graphdbg.ops import Attention, Linear
 from graphdbg.rewrite import Match, rule
 
@@ -98,7 +98,9 @@ def slice_before(m: Match) -> Patch:
         return made[value, places]
 
     inputs = [sliced(slot, value) if value else None for slot, value in enumerate(site.inputs)]
-    part = call(producer.op, *inputs, outputs=len(producer.outputs))
+    part: Expr = call(producer.op, *inputs, outputs=len(producer.outputs))
+    if producer.op.kind == "Squeeze":  # Left to itself, it would also drop an axis cut to size 1.
+        part = op.Squeeze(inputs[0], axes=m.ask(params.squeezed_axes, producer))
     return _with_valid_dtypes(m, m.patch({m.output: part}))
 
 

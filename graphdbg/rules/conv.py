@@ -69,7 +69,7 @@ def _per_channel(m: Match) -> Array:
 @rule(_conv + c, _conv - c, cleanup=True)
 def conv_add(m: Match) -> Expr:
     """A constant added to each channel is part of the convolution's bias."""
-    sign = 1 if m.node.op.kind == "Add" else -1
+    sign = 1 if m.c in m.inputs and m.node.op.kind == "Add" else -1
     return _conv_then(m, None, sign * _per_channel(m), m.c)
 
 

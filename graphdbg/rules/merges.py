@@ -112,6 +112,7 @@ def merge_slices(m: Match) -> Expr:
     """A Slice of a Slice is one Slice."""
     m.require_unshared(m.first)
     first, second = (m.ask(params.slice_windows, part) for part in (m.first, m.node))
+    m.identify(first and second, m.node, "and the Slice before it do not both cut")
     if first.keys().isdisjoint(second):
         written = {**_as_written(m, m.first, first), **_as_written(m, m.output, second)}
         return sliced(m.x, written)
@@ -131,7 +132,8 @@ def _as_written(m: Match, part: Value, windows: dict[int, Window]) -> dict[int, 
     return {axis: Window(start, end, window.step) for (axis, window), start, end in bounds}
 
 
-def _is_lossless(source: DType, target: DType) -> bool:
+def is_lossless(source: DType, target: DType) -> bool:
+    """Whether `target` holds every number of `source`."""
     if source.is_float and target.is_float:
         return target.epsilon <= source.epsilon and target.largest >= source.largest
     if source.is_int and target.is_int:
@@ -142,7 +144,7 @@ def _is_lossless(source: DType, target: DType) -> bool:
 @rule(op.Cast(op.Cast(x).named("between")), cleanup=True)
 def merge_casts(m: Match) -> Expr:
     """A Cast that loses nothing need not come before another. One that rounds must stay."""
-    lossless = _is_lossless(m.x.dtype, m.between.dtype)
+    lossless = is_lossless(m.x.dtype, m.between.dtype)
     m.require(lossless, m.between, f"is {{dtype}}, which cannot hold every {m.x.dtype.long_name}")
     target = m.output.dtype
     plain = target.is_float or target.is_int or target == DType.BOOL

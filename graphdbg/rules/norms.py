@@ -6,16 +6,31 @@ from graphdbg.graph import Expr, Value, op, sqrt
 from graphdbg.ops import LayerNorm, MeanOfSquares, RmsNorm
 from graphdbg.rewrite import Match, either, number, rule, variables
 from graphdbg.rewrite.matcher import broadcasts_into
-from graphdbg.rules.merges import is_fixed
+from graphdbg.rules.merges import is_fixed, is_lossless
 from graphdbg.rules.reductions import reduced_axes, require_mean
 
 x, scale, bias = variables("x scale bias")
 epsilon, c = number("epsilon"), number("c")
 
 
-def _normalised(value: Expr) -> Expr:
+def _spread(value: Expr) -> Expr:
     variance = either(MeanOfSquares(value), op.ReduceMean(value * value)).named("variance")
-    return value / sqrt(either(variance + epsilon, variance))
+    return either(variance + epsilon, variance)
+
+
+def _normalised(value: Expr) -> Expr:
+    return either(value / sqrt(_spread(value)), value * sqrt(1 / _spread(value)))
+
+
+def _widened(value: Expr) -> Expr:
+    return op.Cast(value).named("wide")
+
+
+def _require_floats(m: Match, operator: str) -> None:
+    m.require_float(m.x, operator)
+    if m.wide:
+        m.identify(is_lossless(m.x.dtype, m.wide.dtype), m.wide, "is {dtype}, which is no wider")
+        m.identify(m.output.dtype == m.x.dtype, m.output, "is {dtype}, and the input is not")
 
 
 def _kept_axes(m: Match, reduction: Value) -> tuple[int, ...]:
@@ -38,16 +53,25 @@ def _require_weight(m: Match, weight: Value | None) -> None:
 _rms = _normalised(x)
 
 
-@rule(_rms * scale, _rms, formula="x / sqrt(mean(x * x) + epsilon) * scale")
+@rule(
+    _rms * scale,
+    _rms,
+    x * op.Cast(1 / sqrt(_spread(_widened(x)))),
+    regroup=True,
+    formula="x / sqrt(mean(x * x) + epsilon) * scale",
+)
 def rms_norm(m: Match) -> Expr:
     """One kernel reads each row once, where the separate operators read it three times."""
-    m.require_float(m.x, "RmsNorm")
+    _require_floats(m, "RmsNorm")
     _require_weight(m, m.scale)
-    return RmsNorm(m.x, m.scale, axes=_kept_axes(m, m.variance), epsilon=float(m.epsilon or 0))
+    axes = _kept_axes(m, m.variance)
+    norm = RmsNorm(m.wide or m.x, m.scale, axes=axes, epsilon=float(m.epsilon or 0))
+    return norm.cast(m.x.dtype)
 
 
 _mean = either(op.ReduceMean(x).named("mean"), op.ReduceSum(x).named("mean") * c)
-_standard = _normalised(x - _mean)
+# Below opset 17, PyTorch takes the middle of a float16 LayerNorm to float64 and back.
+_standard = either(_normalised(x - _mean), op.Cast(_normalised(_widened(x - _mean))))
 
 
 @rule(
@@ -59,7 +83,7 @@ _standard = _normalised(x - _mean)
 )
 def layer_norm(m: Match) -> Expr:
     """One kernel keeps each row in cache, where the separate operators read it five times."""
-    m.require_float(m.x, "LayerNorm")
+    _require_floats(m, "LayerNorm")
     _require_weight(m, m.scale)
     _require_weight(m, m.bias)
     axes, mean_axes = _kept_axes(m, m.variance), _kept_axes(m, m.mean)
@@ -71,4 +95,7 @@ def layer_norm(m: Match) -> Expr:
     )
     if m.c is not None:
         require_mean(m, m.mean, m.c, m["c"])
-    return LayerNorm(m.x, m.scale, m.bias, axes=axes, epsilon=float(m.epsilon or 0))
+    wide = m.wide and int(m.wide.dtype)
+    return LayerNorm(
+        m.x, m.scale, m.bias, axes=axes, epsilon=float(m.epsilon or 0), stash_type=wide
+    )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
-from graphdbg.graph import DType, Expr, Value, op, params
+from graphdbg.graph import Dim, DType, Expr, Value, op, params
 from graphdbg.graph.dims import product
 from graphdbg.ops import MeanOfSquares
 from graphdbg.rewrite import Match, either, number, rule, var
+from graphdbg.rewrite.matcher import broadcasts_into
 
-x, c = var("x"), number("c")
+x, size, c = var("x"), var("size"), number("c")
 
 _MERGEABLE = ("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax")
 
@@ -23,15 +24,19 @@ def reduced_axes(m: Match, reduction: Value) -> tuple[int, ...]:
     return axes
 
 
+def _count(m: Match, total: Value) -> Dim:
+    shape = m.shape_of(m.inputs_of(total)[0])
+    return product(shape[axis] for axis in reduced_axes(m, total))
+
+
 def require_mean(m: Match, total: Value, factor: float, constant: Value) -> None:
     """`factor` must turn the sum `total` into a mean, as exactly as the dtype can."""
-    shape = m.shape_of(m.inputs_of(total)[0])
-    count = product(shape[axis] for axis in reduced_axes(m, total))
+    count = _count(m, total)
     if not isinstance(count, int) or count == 0:
         reason = f"is a sum over {count} elements, so no constant makes it a mean"
         m.refuse(total, reason, "write the mean as ReduceMean")
     dtype = total.dtype
-    by_division = constant.const and constant.const.uniform == count
+    by_division = factor == 1 / dtype.round(count)
     m.require(
         by_division or dtype.round(factor) == dtype.round(1 / count),
         constant,
@@ -40,10 +45,10 @@ def require_mean(m: Match, total: Value, factor: float, constant: Value) -> None
     )
 
 
-_sum_of_squares = either(op.ReduceSum(x * x), op.ReduceSumSquare(x))
+_sum_of_squares = either(op.ReduceSum(x * x), op.ReduceSumSquare(x)).named("reduction")
 
 
-@rule(op.ReduceMean(x * x).named("reduction"), _sum_of_squares.named("reduction") * c)
+@rule(op.ReduceMean(x * x).named("reduction"), _sum_of_squares * c, _sum_of_squares / op.Cast(size))
 def mean_of_squares(m: Match) -> Expr:
     """Squaring and averaging in one pass stores no squares, and in float32 they cannot overflow.
 
@@ -52,6 +57,10 @@ def mean_of_squares(m: Match) -> Expr:
     m.require_float(m.x, "MeanOfSquares")
     if m.c is not None:
         require_mean(m, m.reduction, m.c, m["c"])
+    elif m.size:
+        count = _count(m, m.reduction)
+        is_count = m.size.fact.elements == (count,) and broadcasts_into(m.size, m.reduction)
+        m.require(is_count, m.size, f"is not known to be {count}", "write the mean as ReduceMean")
     axes, keepdims = reduced_axes(m, m.reduction), m.param(m.reduction, "keepdims")
     return MeanOfSquares(m.x, axes=axes, keepdims=keepdims)
 

@@ -40,12 +40,14 @@ def _infer(op: Op, inputs: _Inputs, outputs: int) -> tuple[Fact, ...]:
     if op.function:
         return _through_body(op, inputs)
     inference = INFERENCES.get(op.kind)
+    if inference and op.schema and not op.schema.has_inputs(inputs):
+        return ()
     present = tuple(fact or Fact() for fact in inputs)
     # Before opset 7, broadcasting followed other rules.
     if inference and (op.domain or op.version >= 7) and not any(f.container for f in present):
         try:
             result = inference(op, inputs, *present)
-        except (NotStatic, ValueError, IndexError, KeyError, TypeError):
+        except (NotStatic, ValueError, LookupError, TypeError, AttributeError):
             pass  # Too little is known, or the node is malformed and running it will say how.
         else:
             facts = (result,) if isinstance(result, Fact) else tuple(result)

@@ -11,8 +11,36 @@ from graphdbg.graph.facts import Fact
 from graphdbg.graph.operators import Op
 from graphdbg.graph.params import Facts
 
+_REJECTIONS = (
+    onnx.shape_inference.InferenceError,
+    onnx.checker.ValidationError,
+    *(ValueError, RuntimeError, IndexError, OverflowError),
+)
+
 
 def ask_onnx(op: Op, inputs: Facts, outputs: int) -> tuple[Fact, ...]:
+    try:
+        return _inferred(op, inputs, outputs)
+    except _REJECTIONS:
+        return ()
+
+
+def is_malformed(op: Op, inputs: Facts, outputs: int) -> bool:
+    """Whether ONNX rejects such a node, for its attributes or its inputs."""
+    if op.schema is None:
+        return not op.domain and not op.function
+    if not op.schema.has_inputs(inputs[: len(inputs) - len(op.captures)]):
+        return True
+    if "broadcast" in op.schema.attribute_types:  # Before opset 7, it followed other rules.
+        return True
+    try:
+        _inferred(op, inputs, outputs)
+    except _REJECTIONS:
+        return True
+    return False
+
+
+def _inferred(op: Op, inputs: Facts, outputs: int) -> tuple[Fact, ...]:
     if op.schema is None or any(f and not f.dtype and not f.container for f in inputs):
         return ()
     tokens: dict[Dim, str] = {}
@@ -25,27 +53,20 @@ def ask_onnx(op: Op, inputs: Facts, outputs: int) -> tuple[Fact, ...]:
     writer = protos.NodeWriter({op.domain: op.version})
     node = writer.node(op, names, [f"graphdbg_out_{index}" for index in range(outputs)])
     _forget_declared_shapes(node)
-    try:
-        data = {
-            name: onnx.numpy_helper.from_array(
-                np.array(fact.elements, fact.dtype.numpy).reshape(fact.shape)  # type: ignore[arg-type]
-            )
-            for name, fact in given.items()
-            if fact.elements is not None and Sym not in map(type, fact.elements)
-        }
-        types = onnx.shape_inference.infer_node_outputs(
-            op.schema.native,
-            node,
-            {name: fact.to_proto(token) for name, fact in given.items()},
-            data,
-            opset_imports=protos.opset_imports(writer.opsets),
+    data = {
+        name: onnx.numpy_helper.from_array(
+            np.array(fact.elements, fact.dtype.numpy).reshape(fact.shape)  # type: ignore[arg-type]
         )
-    except (
-        onnx.shape_inference.InferenceError,
-        onnx.checker.ValidationError,
-        *(ValueError, RuntimeError, IndexError, OverflowError),
-    ):
-        return ()
+        for name, fact in given.items()
+        if fact.elements is not None and Sym not in map(type, fact.elements)
+    }
+    types = onnx.shape_inference.infer_node_outputs(
+        op.schema.native,
+        node,
+        {name: fact.to_proto(token) for name, fact in given.items()},
+        data,
+        opset_imports=protos.opset_imports(writer.opsets),
+    )
     dims = {name: dim for dim, name in tokens.items()}
     return tuple(
         Fact.from_proto(types[name], lambda name: dims.get(name) or unknown())
