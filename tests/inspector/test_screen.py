@@ -38,7 +38,7 @@ async def test_it_finds_the_bad_head_and_its_worst_element(size, tmp_path):
         assert "[0,0,0,1]  -3.4028235e38  on both sides" in user.screen
         await user.press("w", "s", "s", "s")
         assert "2.25✗" in user.screen
-        await user.press("1", "home", "2")
+        await user.press("1", "]", "2")
         assert "2.25✗" not in user.screen
         assert "0.125✗" in user.screen
         await user.press("w", "x")
