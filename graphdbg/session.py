@@ -169,8 +169,10 @@ class Session:
         if not (tool := self.source.tool):
             raise GraphdbgError("respelling needs a tool to try the spellings on: add --with TOOL")
         if (rule, node) not in self._respellings:
-            options = self.tool_options | {"rule": rule, "node": node, "progress": progress}
-            respelling = respell(self.trace.first, self.model_file, tool, **options)
+            options: dict[str, Any] = {"rule": rule, "node": node, **self.tool_options}
+            respelling = respell(
+                self.trace.first, self.model_file, tool, **options, progress=progress
+            )
             respelling.trace.files += self.trace.files
             self._respellings[rule, node] = respelling
         return self._respellings[rule, node]
