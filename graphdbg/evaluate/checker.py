@@ -10,11 +10,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+import numpy as np
+
 from graphdbg.evaluate import compare, declared
+from graphdbg.evaluate.aimed import AimedProbes
 from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
 from graphdbg.evaluate.judge import Compared, Judge
+from graphdbg.evaluate.leads import leads_of
 from graphdbg.evaluate.outputs import judge_final
-from graphdbg.evaluate.probes import Baseline
+from graphdbg.evaluate.probes import Baseline, Probe
 from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import Report, StepResult, Verdict
 from graphdbg.evaluate.sites import Site, paired_outputs, site_of
@@ -61,6 +65,7 @@ class _Checker:
         )
         self.history = self.baseline.evaluation
         self.results: dict[int, StepResult] = {}
+        self.aimed = AimedProbes(self.baseline, trace, self.limit, aliases)
 
     def report(self) -> Report:
         self._check_steps()
@@ -71,7 +76,7 @@ class _Checker:
             self.trace,
             results,
             self._check_outputs(results),
-            list(baseline.usable.values()),
+            [*baseline.usable.values(), *self.aimed.exposing],
             self.limit,
             min(failures, key=lambda failure: failure.is_unsupported, default=None),
             baseline.dropped,
@@ -85,14 +90,46 @@ class _Checker:
         self.progress("Checking steps", len(self.results), len(self.steps))
 
     def _check_steps(self) -> None:
-        doubted = []
+        doubted, pursued = [], []
         for step, site in self._sites_in_order_of_flow():
             result = self._judge(step, site, self.history)
             if result.verdict.is_bad and not site.balanced:
                 doubted.append((step, site, result))
+            elif result.verdict.is_good and site.taps and (probes := self._aimed_at(step)):
+                pursued.append((step, site, result, probes))
             else:
-                self._settle(result)
+                self._settle(self._unless_untaken(step, site, result))
+        for step, site, result, probes in pursued:
+            exposed = next(filter(None, (self._pursue(step, site, p) for p in probes)), None)
+            self._settle(exposed or self._unless_untaken(step, site, result))
         self._confirm(sorted(doubted, key=lambda entry: entry[0].index))
+
+    def _aimed_at(self, step: Step) -> list[Probe]:
+        return self.aimed.probes_for(leads_of(step.change, self.born_with.__getitem__))
+
+    def _pursue(self, step: Step, site: Site, probe: Probe) -> StepResult | None:
+        """The finding, if `probe` exposes the step."""
+        result = self._judge(step, site, self.aimed.history_on(probe), {0: probe})
+        return result if result.verdict.is_bad and self.aimed.confirm(probe) else None
+
+    def _unless_untaken(self, step: Step, site: Site, result: StepResult) -> StepResult:
+        """A new If is good only if its two sides agree in a branch that no probe takes too.
+
+        If they do not, that proves no fault: a branch may rely on its condition.
+        """
+        for node, inputs in step.change.added.items() if result.verdict.is_good else ():
+            if node.op.kind != "If" or not (condition := inputs[0]) or condition not in site.taps:
+                continue
+            row = self.history.row(condition)
+            taken = {bool(np.all(row[column])) for column in self.baseline.usable}
+            if len(taken) > 1 or not any(old.op.kind == "If" for old in step.change.removed):
+                continue
+            turned = tuple(np.asarray(~x) if isinstance(x, np.ndarray) else x for x in row)
+            if self._judge(step, site, self.history, forced={condition: turned}).verdict.is_bad:
+                branch = "else" if True in taken else "then"
+                reason = f"the {branch} branch of If {node.name!r} changes, and no probe takes it"
+                return StepResult(step.index, Verdict.UNCHECKED, reason=reason)
+        return result
 
     def _sites_in_order_of_flow(self) -> list[tuple[Step, Site]]:
         """In this order one pass serves all steps, however few tensors the cache holds."""
@@ -130,34 +167,46 @@ class _Checker:
                     result = second
             self._settle(result)
 
-    def _judge(self, step: Step, site: Site, source: Evaluation) -> StepResult:
+    def _judge(
+        self,
+        step: Step,
+        site: Site,
+        source: Evaluation,
+        probes: Mapping[int, Probe] | None = None,
+        forced: Mapping[Value, Row] | None = None,
+    ) -> StepResult:
+        """`probes` are the columns of `source`, if not the general ones. `forced` replaces taps."""
         if not site.pairs:
             return StepResult(step.index, Verdict.SAME, 0.0)
-        row_of = self._run_site(site, source, step.change.added)
+        row_of = self._run_site(site, source, step.change.added, forced or {})
 
         @cache
         def referee(column: int) -> Referee:
             olds = [old for old, _ in site.pairs]
             return Referee(site.cone(olds), olds, lambda v: row_of(v)[column], self.limit)
 
-        added = step.change.added
-        judge = Judge(step.index, self.baseline.usable, self.limit, added, referee, bool(site.taps))
+        added, probes = step.change.added, probes or self.baseline.usable
+        judge = Judge(step.index, probes, self.limit, added, referee, bool(site.taps))
         result = judge.verdict([Compared(a, b, row_of(a), row_of(b)) for a, b in site.pairs])
         if result.verdict is Verdict.UNCHECKED and (misfit := step.change.misfit()):
             return StepResult(step.index, Verdict.INVALID, reason=misfit)
         return _unless_random(result, added)
 
     def _run_site(
-        self, site: Site, source: Evaluation, added: Mapping[Node, Inputs]
+        self,
+        site: Site,
+        source: Evaluation,
+        added: Mapping[Node, Inputs],
+        forced: Mapping[Value, Row],
     ) -> Callable[[Value], Row]:
         """The rows of both sides, from the same taps. What `source` has is not run again."""
-        rerun: dict[Value | None, Row] = {}
+        rerun = dict(forced)
 
         def row_of(value: Value) -> Row:
             return rerun.get(value) or source.row(value)
 
         for node, inputs in site.nodes.items():
-            is_held = source is self.history or node not in added
+            is_held = source.inputs_of == self.history.inputs_of or node not in added
             is_rewired = not is_held or source.inputs_of(node) != inputs
             if is_rewired or any(value in rerun for value in inputs):
                 rows = source.runner.run(node, inputs, row_of)

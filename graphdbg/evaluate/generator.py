@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 
@@ -25,6 +26,7 @@ _MASKED = -10_000.0
 _SAMPLE_RATE = 16_000
 _MOST_AXES = 64
 _MOST_SIZES = 8
+_LONGEST_SIZE = 4096
 
 
 class TooLarge(GraphdbgError):
@@ -40,30 +42,55 @@ _STANDARD_NORMAL = _normal(1)
 
 @dataclass(frozen=True)
 class Family:
-    """One kind of probe. `variant` picks the sizes, and also the seed and the state of flags."""
+    """One kind of probe. `variant` picks the sizes, and also the seed and the state of flags.
+
+    With `integers`, ids, positions and integer data lie at that number and beside it.
+    """
 
     name: str
     variant: int = 0
     ordinary: bool = False
     padding: Literal["left", "right", "none"] = "right"
     floats: Callable[[Generator, tuple[int, ...]], Array] = _STANDARD_NORMAL
+    integers: int | None = None
 
 
 NORMAL = Family("normal", ordinary=True)
 LARGER = Family("normal 2", 1, ordinary=True, padding="none")
 SIZE_ONE = Family("size 1", 2, ordinary=True, padding="none")
 LONG = Family("long", padding="none")
+UNEVEN = Family("odd sizes")
+EMPTY_CACHE = Family("empty cache", padding="none")
+ONE_TOKEN = Family("one token")
+MIXED_FLAGS = Family("mixed flags")
 FAMILIES = (
     NORMAL,
     LARGER,
     SIZE_ONE,
-    Family("left padding", padding="left"),
+    Family("left padding", padding="left", integers=0),
     Family("zeros", floats=lambda _, shape: np.zeros(shape, np.float32)),
     Family("tiny", floats=_normal(1e-3)),
     Family("huge", floats=_normal(100)),
     Family("positive", floats=lambda rng, shape: rng.random(shape, np.float32) * np.float32(1e3)),
     LONG,
+    UNEVEN,
+    EMPTY_CACHE,
+    ONE_TOKEN,
+    MIXED_FLAGS,
 )
+
+
+def floats_near(number: float) -> Family:
+    """Every other element is `number` itself, and the rest spread well past it on both sides."""
+
+    def floats(rng: Generator, shape: tuple[int, ...]) -> Array:
+        return np.where(_every_other(shape), number, rng.standard_normal(shape) * 4 * number)
+
+    return Family(f"values near {number:g}", floats=floats)
+
+
+def _every_other(shape: tuple[int, ...]) -> Array:
+    return np.resize([True, False], shape)
 
 
 def generate(axes: Axes, plan: Plan, family: Family) -> dict[str, Any]:
@@ -75,7 +102,8 @@ def generate(axes: Axes, plan: Plan, family: Family) -> dict[str, Any]:
     }
     _refuse_large(shapes)
     past, tokens = (size_of(dim, sizes) for dim in (axes.past_axis(plan), axes.token_axis(plan)))
-    filler = _Filler(plan, family, past, tokens)
+    flags = [value for value, role in axes.roles.items() if role.kind is Kind.FLAG]
+    filler = _Filler(plan, family, past, tokens, flags[1::2] if family is MIXED_FLAGS else [])
     return {
         value.name: plan.kept[value.name]
         if value.name in plan.kept
@@ -106,6 +134,7 @@ class _Filler:
     family: Family
     past: int
     tokens: int
+    flags_off: list[Value]
 
     def data(self, value: Value, role: Role, shape: tuple[int, ...]) -> Any:
         # Each input has its own stream, so that it is the same in every family that leaves it be.
@@ -114,7 +143,8 @@ class _Filler:
 
         def tensor() -> Array:
             with np.errstate(over="ignore"):
-                elements = np.asarray(self._elements(rng, role, dtype, shape)).astype(dtype.numpy)
+                made = value not in self.flags_off and self._elements(rng, role, dtype, shape)
+                elements = np.asarray(self._aimed(made, role, dtype, shape)).astype(dtype.numpy)
             return np.broadcast_to(elements, shape).copy()
 
         declared = value.fact.to_proto() if value.fact.container else None
@@ -167,6 +197,23 @@ class _Filler:
             limits = np.iinfo(dtype.numpy)
             return np.clip(self.family.floats(rng, shape).round(), limits.min, limits.max)
         return _integers(rng, dtype, shape)
+
+    def _aimed(self, elements: Any, role: Role, dtype: DType, shape: tuple[int, ...]) -> Any:
+        """`elements`, moved to the family's `integers` as far as the input can hold those."""
+        number = self.family.integers
+        if number is None or not dtype.is_int:
+            return elements
+        limits = ml_dtypes.iinfo(dtype.numpy)
+        aimed = np.resize(np.repeat([number, number + 1, number - 1], 2), shape)
+        if role.kind is Kind.POSITION:
+            aimed = elements + max(number - self.past - self.tokens // 2, 0)
+        if role.kind in (Kind.INDEX, Kind.POSITION):
+            fits = (aimed >= 0) & (aimed < min(role.bound or _LONGEST_SIZE, limits.max))
+        else:
+            may_be_sizes = math.prod(shape) <= _MOST_SIZES and abs(number) > _LONGEST_SIZE
+            is_data = role.kind is Kind.DATA and not may_be_sizes
+            fits = is_data & (aimed >= limits.min) & (aimed <= limits.max)
+        return np.where(fits & _every_other(shape), aimed, elements)
 
     def _mask(self, shape: tuple[int, ...]) -> Array:
         """Ones, but for padding on one side of the last row of the batch."""

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphdbg.evaluate.compare import identical
 from graphdbg.evaluate.data import bytes_in
 from graphdbg.evaluate.evaluator import Evaluation, Feeds
 from graphdbg.evaluate.failures import Failure
 from graphdbg.evaluate.generator import (
+    EMPTY_CACHE,
     FAMILIES,
     LARGER,
     LONG,
     NORMAL,
+    ONE_TOKEN,
     SIZE_ONE,
+    UNEVEN,
     Family,
     TooLarge,
+    floats_near,
     generate,
 )
+from graphdbg.evaluate.leads import Aim, Lead
 from graphdbg.evaluate.limits import LARGEST_PROBE_BYTES
 from graphdbg.evaluate.roles import roles_of
 from graphdbg.evaluate.search import Search
@@ -27,6 +32,8 @@ from graphdbg.graph import Graph, Inputs, Node
 from graphdbg.progress import Progress, silent
 
 GIVEN = "given"
+
+_LONGEST_LEAD = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +100,7 @@ class Baseline:
         self.usable = self._usable()
 
     def _run(self, plan: Plan, larger: Plan) -> None:
+        self._plan = plan
         self.probes = [] if self._given is None else [Probe(GIVEN, self._given)]
         made = 0
         try:
@@ -120,7 +128,30 @@ class Baseline:
             LARGER: larger,
             SIZE_ONE: plan if self._axes.open_symbols(plan) else None,
             LONG: self._axes.beyond(plan, slice_bounds(self.graph)),
+            UNEVEN: self._axes.uneven(plan),
+            EMPTY_CACHE: self._axes.cached(plan, self._axes.past_axis(plan), 0),
+            ONE_TOKEN: self._axes.cached(plan, self._axes.token_axis(plan), 1),
         }
+
+    def aimed_at(self, lead: Lead) -> Probe | None:
+        """One more probe, unless the inputs cannot follow `lead` or some probe does already."""
+        plan: Plan | None = self._plan
+        if lead.aim is Aim.FLOATS:
+            family = floats_near(lead.number)
+        elif lead.aim is Aim.INTEGERS:
+            family = Family(f"integers near {lead.number}", integers=int(lead.number))
+        elif lead.number <= _LONGEST_LEAD:
+            family = replace(LONG, name=f"longer than {lead.number}")
+            plan = self._axes.longer_than(self._plan, int(lead.number))
+        else:
+            return None
+        try:
+            feeds = plan and generate(self._axes, plan, family)
+        except TooLarge:
+            return None
+        if not feeds or any(_are_equal(feeds, probe.feeds) for probe in self.probes):
+            return None
+        return Probe(family.name, feeds, ordinary=False)
 
     @property
     def dropped(self) -> dict[str, Failure]:

@@ -27,6 +27,7 @@ VARIANTS = range(len(_BATCHES))
 _FURTHEST_BOUND = 512
 
 _USUAL_SIZES = {r"^(num_)?channels$": 3, r"^(image_)?(height|width)$": 32}
+_ODD_SIZES = {r"^(image_)?height$": 35, r"^(image_)?width$": 41}
 _FORMULA = re.compile(r"\w+(\s*[-+*]\s*\w+)+")
 
 
@@ -132,13 +133,30 @@ class Axes:
 
     def first_plan(self) -> Plan:
         """The ties that the names of the symbols and the roles of the inputs suggest."""
-        ties: dict[str, Dim] = {}
-        for name in self.open_symbols(Plan()):
-            usual = [size for pattern, size in _USUAL_SIZES.items() if re.search(pattern, name)]
-            if tie := formula_of(name) or next(iter(usual), None):
-                ties[name] = tie
+        ties = self._named_sizes(_USUAL_SIZES)
+        ties |= {name: tie for name in self.open_symbols(Plan()) if (tie := formula_of(name))}
         rank = max(Plan.rank, sum(name.startswith("axis ") for name in self.pinned))
         return Plan(ties | self._cache_ties(), rank)
+
+    def uneven(self, plan: Plan) -> Plan | None:
+        """A plan with an image that is not square and that no stride divides, if there is one."""
+        ties = self._named_sizes(_ODD_SIZES)
+        return plan.tied(ties) if ties else None
+
+    def cached(self, plan: Plan, axis: Dim, size: int) -> Plan | None:
+        """A plan with `axis` at `size`, if there is a KV cache and that axis is free."""
+        name = axis.name if isinstance(axis, Sym) and self.past_axis(plan) else None
+        is_free = name in self.open_symbols(plan) and name not in plan.ties
+        return plan.tied({name: size}) if name and is_free else None
+
+    def _named_sizes(self, sizes: Mapping[str, int]) -> dict[str, Dim]:
+        names = self.open_symbols(Plan())
+        return {n: size for n in names for pattern, size in sizes.items() if re.search(pattern, n)}
+
+    def longer_than(self, plan: Plan, length: int) -> Plan | None:
+        """A plan with more than `length` tokens, or else rows, unless a variant has them."""
+        names = symbols_in(self.token_axis(plan)) or self.batch_symbols(plan)
+        return self.beyond(plan, dict.fromkeys(names, length))
 
     def beyond(self, plan: Plan, bounds: Sizes) -> Plan | None:
         """A plan with sizes past `bounds`, unless the larger variant of `plan` has them already."""
