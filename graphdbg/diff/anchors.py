@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from graphdbg.diff.catalogue import Fit
 from graphdbg.diff.pairing import Pairing, Place
-from graphdbg.graph import Graph, Node, Value
+from graphdbg.graph import Fact, Graph, Node, Value
 
 # How many values downstream are looked at, and how many may stay loose before any agrees.
 HORIZON = 32
@@ -86,22 +86,24 @@ class AnchorSearch:
         inner = [tap for tap in taps if not tap.const]
         around = (old for tap in taps for old in self._around(tap))
         candidates = dict.fromkeys([*wanted, *inner, *around])
-        shape = self.catalogue.shape_of(pairing.places[value].stand_in)
-        fitting = (old for old in candidates if old in wanted or self._fits(value, shape, old))
+        seen = self.catalogue.seen(pairing.places[value].stand_in)
+        fitting = (old for old in candidates if old in wanted or self._fits(value, seen, old))
         anchors = []
         for old in islice(fitting, _MOST_COUNTERPARTS):
-            is_reshaped = shape is not None and shape != self.catalogue.shape_of(old)
+            is_reshaped = seen.shape not in (None, self.catalogue.seen(old).shape)
             anchors.append(Anchor(value, old, self._score(value, old) - is_reshaped))
             if anchors[-1].score >= _CONVINCING:
                 break
         best = max(anchors, key=lambda anchor: anchor.score, default=None)
         return best if best and best.score > 0 else None
 
-    def _fits(self, value: Value, shape: tuple[int, ...] | None, old: Value) -> bool:
+    def _fits(self, value: Value, seen: Fact, old: Value) -> bool:
         """Whether `old` has the shape of `value` and is free, or a reader like one of its own."""
-        if value.dtype and old.dtype and value.dtype != old.dtype:
+        # No fact says what a runtime's own operators make, but a run does.
+        dtypes = seen.dtype or value.dtype, old.dtype or self.catalogue.seen(old).dtype
+        if all(dtypes) and dtypes[0] != dtypes[1]:
             return False
-        if shape is not None and self._is_free(old) and shape == self.catalogue.shape_of(old):
+        if seen.dtype and self._is_free(old) and seen.shape == self.catalogue.seen(old).shape:
             return True
         kinds = {node.op.kind for node in self.pairing.target.consumers(value)}
         graph, class_of = self.catalogue.graph, self.catalogue.class_of

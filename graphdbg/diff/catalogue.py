@@ -15,8 +15,9 @@ import numpy as np
 from graphdbg.diff.nearness import NearIndex, sketch_of
 from graphdbg.diff.observer import Digest, Look, Observer, content_key, digest_of_constant
 from graphdbg.evaluate.compare import limit_for
+from graphdbg.evaluate.data import fact_of
 from graphdbg.evaluate.failures import Failure
-from graphdbg.graph import Graph, Inputs, Node, Op, Value
+from graphdbg.graph import Fact, Graph, Inputs, Node, Op, Value
 from graphdbg.progress import Progress
 
 # An operator, the classes of its inputs, and which of its outputs it makes.
@@ -123,11 +124,11 @@ class Catalogue:
             self._found[recipe] = found
         return found
 
-    def shape_of(self, value: Value) -> tuple[int, ...] | None:
-        """The shape of a class or a loose value on the leading probe, if it runs."""
+    def seen(self, value: Value) -> Fact:
+        """The dtype and shape of a class or a loose value on the leading probe, if it runs."""
         if self.observer is None or value in self._unrunnable:
-            return None
-        return getattr(self.observer.leading(value), "shape", None)
+            return Fact()
+        return fact_of(self.observer.leading(value))
 
     def fails(self, own: Value) -> bool:
         """Whether the new node that makes `own` rejects what it is given."""

@@ -171,7 +171,8 @@ class _Filler:
             case Kind.SAMPLE_RATE:
                 return _SAMPLE_RATE
             case Kind.DATA if is_inexact(dtype.numpy):
-                return self.family.floats(rng, shape)
+                largest = float(ml_dtypes.finfo(dtype.numpy).max)
+                return self.family.floats(rng, shape).clip(-largest, largest)
             case Kind.INDEX if role.bound and self.plan.plain != 0:
                 return rng.integers(role.bound, size=shape)
             case _ if self.plan.plain is not None:

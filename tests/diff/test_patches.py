@@ -244,3 +244,20 @@ def test_a_changed_body_is_one_step():
     assert (len(trace), replaced(bad)) == (1, ["r"])
     feeds = {"x": np.ones((2, 8), np.float32)}
     assert np.array_equal(*(run_in_onnxruntime(m, feeds)["y"] for m in (trace.last, after)))
+
+
+def test_a_value_of_undeclared_type_never_stands_in_for_one_of_another():
+    constants = "float s = {0.05}, int8 z = {0}, uint8 u = {128}"
+    tail = "g = Shape(d); t = Tanh(d); y = Reshape(t, g)"
+    before = parsed(
+        "p = QuantizeLinear(x, s, z); f = DequantizeLinear(p, s, z); e = Sigmoid(f);"
+        f"q = QuantizeLinear(e, s, z); d = DequantizeLinear(q, s, z); {tail}",
+        constants=constants,
+    )
+    after = parsed(
+        "p = QuantizeLinear(x, s, u); q = com.microsoft.QLinearLeakyRelu(p, s, u, s, u);"
+        f"d = DequantizeLinear(q, s, u); {tail}",
+        constants=constants,
+    )
+    _, report, bad = judged(before, after)
+    assert report.result(bad.index).verdict is Verdict.DIFFERS and replaced(bad) == ["d"]

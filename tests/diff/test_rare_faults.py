@@ -75,6 +75,10 @@ def test_a_rare_fault_is_exposed_and_its_repro_shows_it(text, signature, probe):
     [
         ("[m = Max(x, low); y = Min(m, high)|y = Clip(x, low, high)]", FLOATS),
         ("t = Tanh(x); y = [Clip(t, low, high)|Identity(t)]", FLOATS),
+        (
+            "l = Constant<value=float16 {64511}>(); y = [Max(x, l)|Identity(x)]",
+            "(float16[B,8] x) => (float16[B,8] y)",
+        ),
         ("[|i = Cast<to=6>(x)] y = Gather(table, [x|i])", TOKENS),
         ("[l = Less(x, c64); g = Not(l)|g = GreaterOrEqual(x, c64)] y = Cast<to=7>(g)", WHOLE),
     ],
