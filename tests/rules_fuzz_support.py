@@ -145,7 +145,8 @@ def _reshape(g, x):
     )()
     sizes[g.axis(len(sizes))] = g.pick([-1], *sizes[-1:])
     target = op.Concat(*sizes, axis=0)
-    reshaped = op.Reshape(x, target, allowzero=g.pick(None, None, 1))
+    # With allowzero, ONNX forbids a 0 beside a -1, and onnxruntime notices only in a constant.
+    reshaped = op.Reshape(x, target, allowzero=None if [-1] in sizes else g.pick(None, 1))
     return g.pick(reshaped, reshaped, op.Flatten(x, axis=g.random.randint(-x.rank, x.rank)))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,11 @@ from graphdbg.graph.nodes import Inputs, Node, Value, constant, facts_of
 from graphdbg.graph.operators import Op, make_op
 from graphdbg.graph.patch import Header, Patch, Port
 from graphdbg.graph.schemas import Schema, newest_schema, schema_of
+from graphdbg.graph.tensors import Tensor
 
 DEFAULT_OPSET = 20
+
+_FIRST_OPSET_WITH_NEGATIVE_AXES = 11
 
 
 class OpsetTooOld(GraphdbgError):
@@ -89,6 +93,8 @@ class Builder:
         version = self.opsets.get(call.domain, 1)
         schema = schema_of(call.domain, call.type, version)
         if call.maker is None and schema is not None:
+            if not call.domain and version < _FIRST_OPSET_WITH_NEGATIVE_AXES:
+                _count_axes_from_front(call, args, params)
             _place_parameters(call, schema, version, args, params)
         elif call.maker is None and not call.domain:
             raise OpsetTooOld(f"opset {version} has no {call.type}")
@@ -122,6 +128,16 @@ def _parts(expr: Expr) -> Sequence[Expr]:
     if isinstance(expr, Pick):
         return (expr.call,)
     return (expr.inner,) if isinstance(expr, Named) else ()
+
+
+def _count_axes_from_front(call: Call, args: list[Operand], params: dict[str, Any]) -> None:
+    """In place, where the rank is known. Runtimes misread a negative axis at an old opset."""
+    rank = args[0].rank if args and isinstance(args[0], Value) else None
+    for name in params.keys() & {"axis", "axes"}:
+        if rank is not None and isinstance(params[name], int | list | tuple):
+            axes = np.array(params[name], np.int64)
+            counted = rank + axes.size * (call.type in ("Unsqueeze", "OneHot"))
+            params[name] = np.where(axes < 0, axes + counted, axes).tolist()
 
 
 def _place_parameters(
@@ -171,8 +187,10 @@ def _typed(args: Sequence[Operand], slot: int, schema: Schema | None) -> Value:
     operand = args[slot]
     if isinstance(operand, Value):
         return operand
-    if isinstance(operand, np.ndarray):
+    if isinstance(operand, np.ndarray | Tensor):
         return constant(operand)
+    if not isinstance(operand, Number | np.generic | Sequence):
+        raise GraphdbgError(f"{operand!r} is no expression, number or array")
     formal = schema.formal(slot) if schema else None
     fellows = [
         arg
@@ -190,7 +208,7 @@ def _typed(args: Sequence[Operand], slot: int, schema: Schema | None) -> Value:
         (dtype,) = formal.dtypes
     elif dtype is None and fellows:
         raise GraphdbgError(f"the dtype of {fellows[0].name!r} is unknown, so {operand} has none")
-    if dtype and dtype.is_int and np.any(np.mod(operand, 1)):
+    if dtype and dtype.is_int and np.any(np.asarray(operand) % 1):
         raise GraphdbgError(f"{operand} is not {dtype.long_name}: cast the other operand first")
     with np.errstate(over="ignore"):
         return constant(operand, dtype)

@@ -31,6 +31,10 @@ def _operator(op_type: str, *, swapped: bool = False) -> Callable[[Expr, Operand
     return lambda self, other: Call(op_type, (self, other))
 
 
+def _comparison(op_type: str) -> Callable[[Expr, Operand], Expr]:
+    return lambda self, other: Comparison(op_type, (self, other))
+
+
 class Expr:
     """Anything that stands for a tensor. `==` compares identity: write `op.Equal` for ONNX's."""
 
@@ -55,8 +59,8 @@ class Expr:
     __and__, __rand__ = _operator("And"), _operator("And", swapped=True)
     __or__, __ror__ = _operator("Or"), _operator("Or", swapped=True)
     __xor__, __rxor__ = _operator("Xor"), _operator("Xor", swapped=True)
-    __lt__, __le__ = _operator("Less"), _operator("LessOrEqual")
-    __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
+    __lt__, __le__ = _comparison("Less"), _comparison("LessOrEqual")
+    __gt__, __ge__ = _comparison("Greater"), _comparison("GreaterOrEqual")
 
     def __neg__(self) -> Expr:
         return Call("Neg", (self,))
@@ -142,12 +146,27 @@ class Call(Derived):
         self.args, self.params = tuple(args), params or {}
         self.maker, self.optional = maker, optional
 
+    def __repr__(self) -> str:
+        return f"{self.type}(...)"
+
     @property
     def kind(self) -> str:
         return kind_of(self.domain, self.type)
 
     def results(self) -> tuple[Expr, ...]:
         return (self, *(Pick(self, index) for index in range(1, self.outputs)))
+
+
+class Comparison(Call):
+    """`x > 0` is a tensor. Taken for a truth, it would silently always hold."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        raise GraphdbgError(
+            "comparing a tensor makes a node, not a truth: compare m.tensor_of(...).array, "
+            "or match a number(...)"
+        )
 
 
 class Pick(Derived):

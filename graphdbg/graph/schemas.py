@@ -9,6 +9,7 @@ from typing import Any
 
 import onnx
 
+from graphdbg.errors import unknown_name
 from graphdbg.graph.dtypes import DType
 from graphdbg.graph.facts import Fact
 
@@ -98,3 +99,14 @@ def schema_of(domain: str, op_type: str, version: int) -> Schema | None:
 
 def newest_schema(domain: str, op_type: str) -> Schema | None:
     return schema_of(domain, op_type, onnx.defs.onnx_opset_version())
+
+
+def require_parameter(domain: str, op_type: str, name: str) -> None:
+    """Raises if ONNX has the operator, and no version of it has such an attribute or input."""
+    known: set[str] = set()
+    schema = newest_schema(domain, op_type)
+    while schema and name not in known:
+        known |= {*schema.slots, *schema.attribute_types}
+        schema = schema_of(domain, op_type, schema.since - 1)
+    if known and name not in known:
+        raise unknown_name(f"parameter of {op_type}", name, known)

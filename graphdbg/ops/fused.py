@@ -8,7 +8,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph import Expr, Fact, Op, Value, build
@@ -28,7 +31,8 @@ class Fused:
         self.__doc__ = formula.__doc__
         parameters = inspect.signature(formula).parameters.values()
         self.input_names = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
-        self.defaults = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+        keywords = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+        self.defaults = {k: tuple(v) if isinstance(v, list) else v for k, v in keywords.items()}
         self._specialised = lru_cache(maxsize=1024)(self._specialise)
 
     def __repr__(self) -> str:
@@ -38,8 +42,28 @@ class Fused:
         if len(inputs) > len(self.input_names):
             raise GraphdbgError(f"{self.name} takes only {', '.join(self.input_names)}")
         for name in attributes.keys() - self.defaults.keys():
+            if name in self.input_names:
+                raise GraphdbgError(
+                    f"{name} is an input of {self.name}, and goes by position. "
+                    f"To make it an attribute, define {self.name}(..., *, {name})"
+                )
             raise unknown_name(f"attribute of {self.name}", name, self.defaults)
+        attributes = {name: self._plain(name, given) for name, given in attributes.items()}
         return Call(self.name, inputs, attributes, domain=FUSED_DOMAIN, maker=self._make)
+
+    def _plain(self, name: str, given: Any) -> Any:
+        """An attribute as a number, a string or a tuple of them."""
+        if isinstance(given, Value) and given.const:
+            given = given.const.array
+        if isinstance(given, np.ndarray | np.generic):
+            given = given.tolist()
+        items = given if isinstance(given, list | tuple) else [given]
+        if given is not None and not all(isinstance(item, Real | str) for item in items):
+            raise GraphdbgError(
+                f"the attribute {name} of {self.name} takes a number, a string or a list of them: "
+                "make anything else an input"
+            )
+        return tuple(given) if isinstance(given, list) else given
 
     def _make(
         self, inputs: Sequence[Fact | None], given: Mapping[str, Any], opsets: Mapping[str, int]
@@ -50,7 +74,7 @@ class Fused:
                 raise GraphdbgError(f"{self.name} needs the attribute {name!r}")
         return self._specialised(
             tuple(fact and fact._replace(elements=None) for fact in inputs),
-            tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in attributes.items()),
+            tuple(attributes.items()),
             opsets.get("", DEFAULT_OPSET),
         )
 
@@ -62,6 +86,8 @@ class Fused:
         formals = [Value(name, fact or Fact()) for name, fact in zip(names, inputs, strict=False)]
         given = [formal if fact else None for formal, fact in zip(formals, inputs, strict=True)]
         result = self.formula(*given, **attributes)
+        if not isinstance(result, Expr):
+            raise GraphdbgError(f"{self.name} must return one expression, not {result!r}")
         body = build({"result": result}, formals, opset=opset, name=self.name)
         function = function_of(body, FUSED_DOMAIN, attributes)
         return make_op(self.name, FUSED_DOMAIN, 1, attributes, function)

@@ -19,7 +19,9 @@ def MeanOfSquares(x: Expr, *, axes: tuple[int, ...], keepdims: int = 1) -> Expr:
     total: Expr = op.ReduceSum(wide * wide, axes=axes, keepdims=keepdims)
     count = static_size(x.shape and tuple(x.shape[axis] for axis in axes))
     # ONNX leaves the mean of no elements open, and onnxruntime's ReduceMean gives 0.
-    if count is not None:
-        return (total / max(count, 1)).cast(x.dtype)
-    measured = op.ReduceProd(op.Gather(op.Shape(x), list(axes)), keepdims=0).cast(wide.dtype)
-    return (total / op.Max(measured, 1)).cast(x.dtype)
+    if count is None:
+        measured = op.ReduceProd(op.Gather(op.Shape(x), list(axes)), keepdims=0)
+        divisor: Expr | int = op.Max(measured.cast(wide.dtype), 1)
+    else:
+        divisor = max(count, 1)
+    return (total / divisor).cast(x.dtype)

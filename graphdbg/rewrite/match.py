@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, TypeVar
 
-from graphdbg.errors import unknown_name
+from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph import Graph, Inputs, Node, NotStatic, Op, Patch, Shape, Tensor, Value, replace
 from graphdbg.graph.builder import names_in
 from graphdbg.graph.expr import Operand
 from graphdbg.graph.names import Names
 from graphdbg.graph.nodes import facts_of
 from graphdbg.graph.params import Facts
+from graphdbg.graph.schemas import require_parameter
 from graphdbg.rewrite.matcher import EMPTY, Binding
 
 _T = TypeVar("_T")
@@ -28,6 +29,10 @@ class Refusal(Exception):
     """
 
     def __init__(self, subject: Subject, reason: str, hint: str = "", is_site: bool = True) -> None:
+        if not isinstance(subject, Subject):
+            raise GraphdbgError(
+                f"a guard is about a value or a node, such as m.x or m['c'], and not {subject!r}"
+            )
         self.subject, self.hint, self.is_site = subject, hint, is_site
         self._template = reason
 
@@ -73,6 +78,9 @@ class Match:
         self.graph, self.node = context.graph, node
         self._context, self._rule_name = context, rule_name
         self._binding, self._holes = binding, holes
+
+    def __repr__(self) -> str:
+        return f"<match of {self._rule_name} at {self.node.name}>"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -131,7 +139,10 @@ class Match:
 
     def param(self, subject: Subject, name: str) -> Any:
         """An attribute or constant input of a node, in whichever form the opset has it."""
-        return self.ask(lambda op, inputs: op.param(name, inputs), subject)
+        found = self.ask(lambda op, inputs: op.param(name, inputs), subject)
+        if found is None and (operator := self.node_of(subject).op).schema:
+            require_parameter(operator.domain, operator.type, name)
+        return found
 
     def node_of(self, subject: Subject) -> Node:
         node = subject if isinstance(subject, Node) else subject.producer

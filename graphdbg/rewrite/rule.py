@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import inspect
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph import Expr, Node, Patch, Value, op
 from graphdbg.graph.builder import OpsetTooOld
-from graphdbg.graph.expr import Call
+from graphdbg.graph.expr import Call, Operand
 from graphdbg.ops import Fused
 from graphdbg.rewrite import terms
 from graphdbg.rewrite.compiler import REST, Pattern, compile_pattern
@@ -56,6 +59,10 @@ class Rule:
         self.formula = formula or (terms.text_of(term) if term else "")
         self.file = Path(function.__code__.co_filename)
         self._kinds = kinds
+        try:
+            inspect.signature(function).bind("m")
+        except TypeError:
+            raise GraphdbgError(f"a rule takes the match alone: def {self.name}(m)") from None
         parts = terms.walk(term) if term else ()
         self.holes = frozenset(p.name for p in parts if isinstance(p, terms.Hole | terms.Label))
         for name in self.holes & {"graph", "node", *vars(Match)}:
@@ -121,14 +128,13 @@ class Rule:
             rest = binding.values.get(REST.name)
             m.identify(rest is None or rest not in m.inputs, node, "lies outside the pattern")
             result = self.function(m)
-            if result is None:
-                reason = "is left alone: the rule returned None, and gave no reason"
+            if result is None or result is False:
+                reason = f"is left alone: the rule returned {result}, and gave no reason"
                 return Refusal(node, reason, is_site=self.term is not None)
             if rest is not None:
                 result = _regrouped(m, result, rest)
             if not isinstance(result, Patch):
-                results = result if isinstance(result, tuple) else (result,)
-                result = m.patch(dict(zip(node.outputs, results, strict=False)))
+                result = m.patch(_replacements(node, result))
         except Refusal as refusal:
             return refusal.with_traceback(None)
         except OpsetTooOld as error:
@@ -136,6 +142,19 @@ class Rule:
         if not (result.shunts or result.drops or result.interface):
             return Refusal(node, "would not change", is_site=False)
         return Found(result, m.nodes)
+
+
+def _replacements(node: Node, result: Any) -> Mapping[Value, Operand]:
+    """What takes the place of which value, in each of the ways that a rule may say it."""
+    if isinstance(result, Mapping):
+        return result
+    results = result.outputs if isinstance(result, Node) else result
+    if not isinstance(results, tuple | list):
+        results = (result,)
+    for item in results:
+        if not isinstance(item, Expr | Real | np.ndarray):
+            raise GraphdbgError(f"it returned {item!r}, and must return an expression or a patch")
+    return dict(zip(node.outputs, results, strict=False))
 
 
 def _regrouped(m: Match, result: object, rest: Value) -> Expr:
@@ -168,7 +187,7 @@ def rule(
     product match with one more operand mixed in: (x * y) * sigmoid(x). `formula` is for display.
     """
     if any(inspect.isfunction(place) for place in where):
-        raise GraphdbgError("@rule needs brackets: write @rule(pattern), @rule('Relu') or @rule()")
+        raise GraphdbgError("@rule needs brackets: @rule(op.Relu(x)), @rule('Relu') or @rule()")
     patterns = [place for place in where if isinstance(place, Expr)]
     kinds = [p.kind if isinstance(p, Fused) else p for p in where if not isinstance(p, Expr)]
     if patterns and kinds:

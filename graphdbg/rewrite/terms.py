@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeAlias
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Expr, Value
 from graphdbg.graph.expr import Call, Named, Operand, Pick
+from graphdbg.graph.schemas import require_parameter
 from graphdbg.rewrite.patterns import About, Binds, Either, Var
 
 _numbers: dict[tuple[Any, ...], int] = {}
@@ -114,6 +115,7 @@ def term_of(pattern: Operand) -> Term:
 def _apply(call: Call, index: int) -> Apply:
     params = []
     for name, param in call.params.items():
+        require_parameter(call.domain, call.type, name)
         if isinstance(param, Expr):
             raise GraphdbgError(f"in a pattern, {name} must be fixed: leave it out and use m.param")
         params.append((name, tuple(param) if isinstance(param, list) else param))

@@ -99,6 +99,8 @@ def cse(m: Match) -> Patch:
         m.identify(ours is theirs or is_same(ours, theirs), m.node, "has no twin")
     m.require(not m.node.op.is_random(facts_of(m.inputs)), m.node, "is random")
     m.require(m.node.op.schema or m.node.op.function, m.node, "is unknown, and may be random")
+    if m.output.fact.container:  # A second name takes an Identity, which was long for tensors only.
+        m.require(not m.graph.is_output(m.output), m.node, "makes a sequence that is an output")
     kept, dropped = sorted((twin, m.node), key=file_order)
     m.memo[signature] = kept
     return m.patch(dict(zip(dropped.outputs, kept.outputs, strict=True)))

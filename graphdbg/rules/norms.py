@@ -23,7 +23,8 @@ def _normalised(value: Expr) -> Expr:
 
 
 def _widened(value: Expr) -> Expr:
-    return op.Cast(value).named("wide")
+    wide: Expr = op.Cast(value)
+    return wide.named("wide")
 
 
 def _require_floats(m: Match, operator: str) -> None:

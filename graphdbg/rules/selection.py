@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import runpy
+import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TypeAlias
 
@@ -57,12 +61,32 @@ def _rules_of(spec: str | Path | Rule) -> list[Rule]:
     return [RULES[spec]]
 
 
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Like a script, a rules file can import its neighbours. They too are read anew each time."""
+    loaded, dont_write_bytecode = set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, str(folder))
+    # Python would not notice a second edit within the same second.
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = dont_write_bytecode
+        for name in set(sys.modules) - loaded:
+            package = name.partition(".")[0]
+            if package not in loaded and PathFinder.find_spec(package, [str(folder)]):
+                del sys.modules[name]
+
+
 def load_rules(path: Path) -> list[Rule]:
     """Run a Python file, anew each time, and give the rules that it holds, in their order."""
     if not path.is_file():
         raise GraphdbgError(f"cannot read the rules in {path}: there is no such file")
     try:
-        namespace = runpy.run_path(str(path))
+        with _importing_from(path.resolve().parent):
+            namespace = runpy.run_path(str(path))
     except SyntaxError as error:
         place = f"{error.filename or path}:{error.lineno or 1}"
         raise GraphdbgError(f"{place}: syntax error: {error.msg}") from None

@@ -84,6 +84,22 @@ def test_a_function_holds_no_integer_constant_before_opset_9():
     assert rewritten(mean(ragged * ragged), opset=7) == "MeanOfSquares"
 
 
+def test_functions_count_axes_from_the_front_before_opset_11():
+    rotated = op.Concat(-x[..., 2:], x[..., :2], axis=-1)
+    trace = rewrite(build(op.Softmax(rotated * 2, axis=-1), opset=9), [DEFAULT])
+    nodes = [node for function in to_model(trace.last).functions for node in function.node]
+    attributes = [a for node in nodes for a in node.attribute if a.name in ("axis", "axes")]
+    assert {axis for a in attributes for axis in a.ints or [a.i]} == {2}
+
+
+def test_two_equal_sequences_stay_two_outputs():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 12]> g (float[1] x) => (a, b)
+        { a = SequenceConstruct (x) b = SequenceConstruct (x) }""")
+    last = rewrite(from_model(model), [DEFAULT]).last
+    assert run_in_onnxruntime(last, {"x": np.ones(1, "f4")}) == {"a": [1], "b": [1]}
+
+
 def test_a_negated_constant_is_subtracted_from_the_bias():
     conv = op.Conv(x, np.ones((2, 2, 1), "f4"))
     assert rewritten(conv + -constant([[1.0], [2.0]]), "conv_add") == "Conv"

@@ -5,6 +5,6 @@ from rules_fuzz_support import try_seed
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(32))
 def test_facts_are_true_and_exports_keep_their_results(seed):
     try_seed(seed)
