@@ -5,7 +5,7 @@ import random
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from graphdbg.draw import Detail, Look, load_theme
+from graphdbg.draw import Look, load_theme
 from graphdbg.draw.cells import spread
 from graphdbg.formats.onnx_reader import from_model
 
@@ -42,7 +42,7 @@ def assert_readable(picture):
         if box.card.ordered:
             assert box.inlets == sorted(box.inlets)
         for wire, x in zip(box.card.inputs, box.inlets, strict=True):
-            if picture.detail != Detail.TINY:
+            if picture.detail.has_frames:
                 assert rows[box.y][x] in ("┴╧▼" if wire else "○")
             if wire:
                 expected.setdefault(wire, set()).add((x, box.y))
@@ -51,7 +51,7 @@ def assert_readable(picture):
     for (key, outlet), inlets in expected.items():
         box = picture.boxes[key]
         start = box.outlets[outlet], box.y + box.height - 1
-        assert picture.detail == Detail.TINY or rows[start[1]][start[0]] in "┬╤"
+        assert not picture.detail.has_frames or rows[start[1]][start[0]] in "┬╤"
         reached, cells = _follow(rows, owner, start)
         assert reached == inlets
         assert all(followed.setdefault(cell, start) == start for cell in cells), "wires merge"

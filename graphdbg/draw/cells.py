@@ -11,7 +11,7 @@ from graphdbg.draw.diagram import Card, Detail
 from graphdbg.draw.glyphs import ELLIPSIS
 from graphdbg.text import printable
 
-_WIDEST_LABEL = {Detail.TINY: 20, Detail.COMPACT: 24, Detail.FULL: 44}
+_WIDEST_LABEL = {Detail.TINY: 20, Detail.SLIM: 24, Detail.COMPACT: 24, Detail.FULL: 44}
 _WIDEST_NOTE = 34
 _LEAST_ARGUMENTS = 4
 

@@ -48,11 +48,21 @@ Wire: TypeAlias = tuple[Key, int]
 
 
 class Detail(IntEnum):
-    """The zoom levels."""
+    """The zoom levels. SLIM says what COMPACT does, in boxes of one row."""
 
     TINY = 0
-    COMPACT = 1
-    FULL = 2
+    SLIM = 1
+    COMPACT = 2
+    FULL = 3
+
+    @property
+    def has_frames(self) -> bool:
+        return self >= Detail.COMPACT
+
+    @property
+    def has_notes_beside(self) -> bool:
+        """Such notes claim no room, but may use what is spare."""
+        return Detail.TINY < self < Detail.FULL
 
 
 class Status(Enum):

@@ -27,12 +27,13 @@ def nodes_picture(
     radius: int = 1,
     detail: Detail | None = None,
     width: int | None = None,
+    height: int | None = None,
 ) -> Picture:
     """Those of `nodes` that are in `graph`, with their neighbours dim around them."""
     drawn, hidden = split_off_excess({node for node in nodes if node in graph})
     statuses = dict.fromkeys(neighbours(graph, drawn, radius), Status.CONTEXT)
     statuses |= dict.fromkeys(drawn, Status.PLAIN)
-    return lay_out([excerpt(graph, statuses, hidden, Status.PLAIN)], detail, width)[0]
+    return lay_out([excerpt(graph, statuses, hidden, Status.PLAIN)], detail, width, height)[0]
 
 
 def split_off_excess(nodes: Collection[Node]) -> tuple[list[Node], list[Node]]:

@@ -141,7 +141,7 @@ class Painter:
         if line == box.height:
             if detail == Detail.FULL and box.card.outlets:
                 self._note(row, box, box.outlets[-1] + 2)
-        elif detail == Detail.TINY:
+        elif not detail.has_frames:
             self._label(row, box, "┃┃" if box is self.selected else "[]")
             self._badges(row, box, box.x + 1, box.x + box.width - 2)
         elif line == 0:
@@ -150,8 +150,8 @@ class Painter:
             self._label(row, box, self._frame(box).side * 2)
         else:
             self._bottom(row, box)
-            if detail == Detail.COMPACT and self._has_room_for_note(box, y):
-                self._note(row, box, box.x + box.width + 1)
+        if line == box.height - 1 and detail.has_notes_beside and self._has_room_for_note(box, y):
+            self._note(row, box, box.x + box.width + 1)
 
     def _top(self, row: _Row, box: Box) -> None:
         frame = self._frame(box)

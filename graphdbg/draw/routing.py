@@ -15,7 +15,7 @@ from graphdbg.draw.geometry import Box, Drop, Geometry, Track
 from graphdbg.draw.layering import Net, Vertex
 
 # A box's own rows, and the least rows between it and the tracks below.
-_ROWS = {Detail.TINY: (1, 0), Detail.COMPACT: (3, 0), Detail.FULL: (3, 1)}
+_ROWS = {Detail.TINY: (1, 0), Detail.SLIM: (1, 0), Detail.COMPACT: (3, 0), Detail.FULL: (3, 1)}
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ def route(
     for index, layer in enumerate(layers):
         rows = max([router.plan(index, layer) for router in routers])
         # Boxes of one row have no border to show that a wire joins them.
-        rows = max(rows, 1) if index and detail == Detail.TINY else rows
+        rows = max(rows, 1) if index and not detail.has_frames else rows
         for router in routers:
             router.draw(index, y, y + rows, box_rows)
         bottom = y + rows + box_rows

@@ -40,10 +40,11 @@ def step_scene(
     radius: int = 1,
     detail: Detail | None = None,
     width: int | None = None,
+    height: int | None = None,
 ) -> StepScene:
     """Step `index`, or all that changed `since` another step. The cursor ends at `index`."""
     panes = step_diagrams(cursor, index, since=since, radius=radius)
-    return StepScene(*lay_out(panes, detail, width))
+    return StepScene(*lay_out(panes, detail, width, height))
 
 
 def step_heading(trace: Trace, index: int, since: int | None = None, *, whole: bool = False) -> str:

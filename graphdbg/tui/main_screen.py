@@ -31,7 +31,7 @@ _WIDE = 120
 
 
 class Workspace(Horizontal):
-    """The lists and the pictures. How wide it is decides how the pictures are laid out."""
+    """The lists and the pictures. Its size decides how the pictures are laid out."""
 
     def on_resize(self) -> None:
         assert isinstance(self.screen, MainScreen)
@@ -81,8 +81,8 @@ class MainScreen(Screen[None]):
         area = self.app.view.focus
         return area if area in self.visible_areas else Area.AFTER
 
-    def make_room(self) -> int:
-        """Show what the view has room for. Returns the width that is left for pictures."""
+    def make_room(self) -> Size:
+        """Show what the view has room for. Returns what is left for pictures."""
         view, width = self.app.view, self.workspace.size.width or self.app.size.width
         wide = width >= _WIDE
         self.lists.display = view.step_list and (wide or not view.whole)
@@ -93,7 +93,10 @@ class MainScreen(Screen[None]):
         self.misses.display = misses > 0 and not view.tall_panel
         self.misses.styles.height = misses + FRAME_CELLS
         self.panel.set_class(view.tall_panel, "tall")
-        return width - list_width * self.lists.display - map_width * self.minimap.display
+        # A message passes, so the pictures are not laid out anew for the rows that it takes.
+        height = sum(part.size.height for part in (self.workspace, self.problem, self.message))
+        width -= list_width * self.lists.display + map_width * self.minimap.display
+        return Size(width, height or self.app.size.height)
 
     def redraw(self) -> None:
         app = self.app

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from rich.text import Text
+from textual.geometry import Size
 
 from graphdbg.draw import (
     Box,
@@ -22,6 +23,7 @@ from graphdbg.draw import (
     step_scene,
 )
 from graphdbg.graph import Node, Value
+from graphdbg.trace import Cursor
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.state import Area, Body, View
 from graphdbg.tui.text import line
@@ -61,6 +63,20 @@ def box_in(pictures: Iterable[Picture], key: Key | None) -> Box | None:
     return next(filter(None, (picture.box_of(key) for picture in pictures)), None) if key else None
 
 
+def _inside(room: Size, panes: int = 1) -> Size:
+    """What each of so many panes side by side has within its frame."""
+    return Size(room.width // panes - FRAME_CELLS, room.height - FRAME_CELLS)
+
+
+def _scene_in(
+    room: Size, cursor: Cursor, since: int, step: int, radius: int, detail: Detail | None
+) -> StepScene:
+    width, height = _inside(room, 2)
+    return step_scene(
+        cursor, step, since=since, radius=radius, detail=detail, width=width, height=height
+    )
+
+
 class Director:
     """Stages the views of one debuggee. It keeps recent pictures, so most keys lay nothing out."""
 
@@ -72,9 +88,9 @@ class Director:
         self._site = lru_cache(maxsize=4)(self._lay_out_miss)
         self.axis_path = lru_cache(maxsize=4)(self._follow_axis)
 
-    def stage(self, view: View, width: int, heat: Mapping[Key, float]) -> Stage:
-        radius = self._radius(view, width)
-        panes = self._panes(view, radius, width)
+    def stage(self, view: View, room: Size, heat: Mapping[Key, float]) -> Stage:
+        radius = self._radius(view, room)
+        panes = self._panes(view, radius, room)
         pictures = [pane.picture for pane in panes.values() if pane.picture]
         marks, axes = self._marks(view), self._axes(view)
         overlay = Overlay(self._selected(view, pictures), marks, heat, axes)
@@ -91,23 +107,22 @@ class Director:
             boxes += [picture.focus for picture in pictures]
         return Stage(panes, self._overlay, tuple(filter(None, boxes)), radius)
 
-    def _panes(self, view: View, radius: int, width: int) -> dict[Area, Pane]:
-        alone, halved = width - FRAME_CELLS, width // 2 - FRAME_CELLS
+    def _panes(self, view: View, radius: int, room: Size) -> dict[Area, Pane]:
         if view.whole:
             body = view.bodies[-1] if view.bodies else None
-            picture = self._whole(view.step, body, view.folding, view.detail, alone)
+            picture = self._whole(view.step, body, view.folding, view.detail, _inside(room).width)
             path = [f" ▸ {body.node.op.type} {body.name}" for body in view.bodies]
             return {Area.AFTER: Pane(line("Whole graph", *path), picture)}
         if view.at_miss and view.miss:
-            return self._site(view.miss, radius, view.detail, width)
+            return self._site(view.miss, radius, view.detail, room)
         since, step = view.span
         if step == 0:
-            picture = self._whole(0, None, view.folding, view.detail, halved)
+            picture = self._whole(0, None, view.folding, view.detail, _inside(room, 2).width)
             return {
                 Area.BEFORE: Pane(line("Before"), picture),
                 Area.AFTER: Pane(line("After"), None),
             }
-        scene = self._scene(view.span, radius, view.detail, width)
+        scene = self._scene(view.span, radius, view.detail, room)
         compared = view.since is not None
         return {
             Area.BEFORE: Pane(line("Before", f": step {since}" * compared), scene.before),
@@ -115,13 +130,12 @@ class Director:
         }
 
     def _lay_out_scene(
-        self, span: tuple[int, int], radius: int, detail: Detail | None, width: int
+        self, span: tuple[int, int], radius: int, detail: Detail | None, room: Size
     ) -> StepScene:
         (since, step), cursor = span, self._debuggee.cursor
-        room = width // 2 - FRAME_CELLS
-        return step_scene(cursor, step, since=since, radius=radius, detail=detail, width=room)
+        return _scene_in(room, cursor, since, step, radius, detail)
 
-    def _radius(self, view: View, width: int) -> int:
+    def _radius(self, view: View, room: Size) -> int:
         """Unless the user has chosen, a step is drawn without neighbours if they crowd it out."""
         if view.radius is not None:
             return view.radius
@@ -129,9 +143,9 @@ class Director:
             return 1
 
         def scene_width(radius: int) -> int:
-            return self._scene(view.span, radius, view.detail, width).before.width
+            return self._scene(view.span, radius, view.detail, room).before.width
 
-        is_crowded = scene_width(1) > width // 2 + FRAME_CELLS and scene_width(0) < scene_width(1)
+        is_crowded = scene_width(1) > _inside(room, 2).width and scene_width(0) < scene_width(1)
         return 0 if is_crowded else 1
 
     def _lay_out_whole(
@@ -142,22 +156,22 @@ class Director:
         return outline.picture(graph, folding, detail=detail, width=width)
 
     def _lay_out_miss(
-        self, miss: Miss, radius: int, detail: Detail | None, width: int
+        self, miss: Miss, radius: int, detail: Detail | None, room: Size
     ) -> dict[Area, Pane]:
         """The respelling that mends the miss, if there is one, or else the site as it is."""
         respelling = self._debuggee.respelling
         if respelling and (steps := respelling.steps_of(miss)):
-            cursor, room = respelling.trace.cursor(), width // 2 - FRAME_CELLS
-            before, after = step_scene(
-                cursor, steps[-1], since=steps[0] - 1, radius=radius, detail=detail, width=room
-            )
+            cursor = respelling.trace.cursor()
+            before, after = _scene_in(room, cursor, steps[0] - 1, steps[-1], radius, detail)
             return {
                 Area.BEFORE: Pane(line("Before: as written"), before),
                 Area.AFTER: Pane(line("After: respelt"), after),
             }
         graph = respelling.graph if respelling else self._debuggee.cursor.seek(None)
-        nodes, room = [*miss.matched, *miss.blockers, miss.node], width - FRAME_CELLS
-        picture = nodes_picture(graph, nodes, radius=radius, detail=detail, width=room)
+        nodes, (width, height) = [*miss.matched, *miss.blockers, miss.node], _inside(room)
+        picture = nodes_picture(
+            graph, nodes, radius=radius, detail=detail, width=width, height=height
+        )
         return {Area.AFTER: Pane(line("Missed: ", miss.rule), picture)}
 
     def _selected(self, view: View, pictures: list[Picture]) -> Key | None:

@@ -57,7 +57,8 @@ def test_any_two_steps_of_a_random_trace(seed, radius, detail):
     trace, chance = random_trace(seed), random.Random(seed)
     since, index = chance.randint(0, len(trace)), chance.randint(0, len(trace))
     cursor = trace.cursor()
-    scene = step_scene(cursor, index, since=since, radius=radius, detail=detail, width=40)
+    room = {"width": 40, "height": chance.choice([None, 14])}
+    scene = step_scene(cursor, index, since=since, radius=radius, detail=detail, **room)
     assert cursor.index == index
     assert_steady(scene)
     old, new = set(trace.graph_at(since).nodes), set(trace.graph_at(index).nodes)

@@ -1,6 +1,7 @@
 from textual import events
 from tui_support import LARGE, SMALL, both_sizes, debugging, driven
 
+from graphdbg.tui.camera import region_of
 from graphdbg.tui.runs import Run
 
 
@@ -120,6 +121,7 @@ async def test_the_mouse_selects_and_the_panes_move_together():
         await user.click("− Concat")
         await user.click("3 Node")
         assert "removed by step 1 (rotate_half)" in user.screen
+        await user.press("+")
         start = after.origin
         await user.mouse(30, 5, events.MouseScrollUp)
         assert before.origin == after.origin != start
@@ -131,3 +133,18 @@ async def test_the_mouse_selects_and_the_panes_move_together():
         await user.press("end")
         await user.click("step 2")
         assert user.app.node.op.type == "ApplyRope"
+
+
+@driven
+async def test_every_fusion_of_the_llama_is_whole_on_a_small_screen():
+    async with debugging("llama", step=0) as user:
+        debuggee, main = user.app.debuggee, user.app.main
+        firsts = {step.rule: step for step in reversed(debuggee.trace.steps)}
+        for step in (step for step in firsts.values() if debuggee.is_fusion(step.index)):
+            await user.answer(":", text=str(step.index))
+            for canvas, nodes in (
+                (main.before, step.change.removed),
+                (main.after, step.change.added),
+            ):
+                regions = [region_of(canvas.picture.box_of(node)) for node in nodes]
+                assert all(map(canvas.window.contains_region, regions)), user.screen

@@ -76,7 +76,7 @@ async def test_zoom_shapes_and_the_minimap():
         canvas = user.app.main.after
         boxes = len(canvas.picture.boxes)
         assert boxes > len(user.app.debuggee.trace.first)
-        await user.press("a", "-", "-")
+        await user.press("a", "-", "-", "-")
         assert len(canvas.picture.boxes) < boxes
         assert canvas.picture.detail is Detail.TINY
         map_region = user.app.main.minimap.content_region

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _UNITS = {"up": Offset(0, -1), "down": Offset(0, 1), "left": Offset(-1, 0), "right": Offset(1, 0)}
 _PAN_ROWS = 4
 _WIDEST_RADIUS = 8
-_ZOOM_LEVELS = (Detail.TINY, Detail.COMPACT, Detail.FULL)
 
 
 def next_area(app: Debugger, direction: int) -> None:
@@ -115,10 +114,10 @@ def widen(app: Debugger, by: int) -> None:
 
 
 def zoom(app: Debugger, by: int) -> None:
-    level = _ZOOM_LEVELS.index(app.stage.pictures[0].detail) + by
-    if not 0 <= level < len(_ZOOM_LEVELS):
+    level = app.stage.pictures[0].detail + by
+    if not min(Detail) <= level <= max(Detail):
         raise GraphdbgError(f"This is as {'near' if by > 0 else 'far'} as it goes. Press 0 to fit.")
-    app.show(detail=_ZOOM_LEVELS[level])
+    app.show(detail=Detail(level))
 
 
 def toggle_whole(app: Debugger) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
+from textual.geometry import Size
 
 from graphdbg.tui.learn.card import Card
 from graphdbg.tui.main_screen import MainScreen
@@ -33,7 +34,7 @@ class LessonScreen(MainScreen):
         *above, footer = super().compose()
         yield from (*above, self.card, footer)
 
-    def make_room(self) -> int:
+    def make_room(self) -> Size:
         view, size = self.app.view, self.app.size
         beside = size.width >= _WIDE
         self.card.set_class(beside, "beside")
