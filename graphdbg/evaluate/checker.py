@@ -7,7 +7,9 @@ then needs only its own site run again, and only where earlier steps have rewire
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 from graphdbg.evaluate import compare, declared
 from graphdbg.evaluate.aimed import AimedProbes
 from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
+from graphdbg.evaluate.generator import LEFT_PADDING
 from graphdbg.evaluate.judge import Compared, Judge
 from graphdbg.evaluate.leads import leads_of
 from graphdbg.evaluate.outputs import judge_final
@@ -27,6 +30,9 @@ from graphdbg.graph import Graph, Inputs, Node, Value
 from graphdbg.graph.nodes import facts_of
 from graphdbg.progress import Progress, silent
 from graphdbg.trace import Step, Trace
+
+# How far above a site the sum of a score and a mask is looked for.
+_ATTENTION_NODES = 32
 
 
 def check(
@@ -190,7 +196,23 @@ class _Checker:
         result = judge.verdict([Compared(a, b, row_of(a), row_of(b)) for a, b in site.pairs])
         if result.verdict is Verdict.UNCHECKED and (misfit := step.change.misfit()):
             return StepResult(step.index, Verdict.INVALID, reason=misfit)
+        if result.exposed_by == (LEFT_PADDING.name,) and self._is_swallowed(result, site, source):
+            reason = "only rounding differs, in rows that are all masked"
+            return replace(result, verdict=Verdict.CLOSE, reason=reason, exposed_by=())
         return _unless_random(result, added)
+
+    def _is_swallowed(self, result: StepResult, site: Site, source: Evaluation) -> bool:
+        """Whether the sides part only by how half precision adds a mask to a score.
+
+        Left padding masks whole rows, and the mask swallows their scores or not by rounding alone.
+        """
+        if self.limit == compare.FLOAT32_LIMIT or result.error in (None, math.inf):
+            return False
+        column = next(i for i, p in self.baseline.usable.items() if p.name == result.probe)
+        ends = [value for pair in site.pairs for value in pair]
+        nodes = site.widened(source.inputs_of, _ATTENTION_NODES)
+        referee = Referee(nodes, ends, lambda value: source.row(value)[column], self.limit)
+        return referee.finds_alike(site.pairs)
 
     def _run_site(
         self,

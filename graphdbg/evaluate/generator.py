@@ -58,6 +58,7 @@ class Family:
 NORMAL = Family("normal", ordinary=True)
 LARGER = Family("normal 2", 1, ordinary=True, padding="none")
 SIZE_ONE = Family("size 1", 2, ordinary=True, padding="none")
+LEFT_PADDING = Family("left padding", padding="left", integers=0)
 LONG = Family("long", padding="none")
 UNEVEN = Family("odd sizes")
 EMPTY_CACHE = Family("empty cache", padding="none")
@@ -67,7 +68,7 @@ FAMILIES = (
     NORMAL,
     LARGER,
     SIZE_ONE,
-    Family("left padding", padding="left", integers=0),
+    LEFT_PADDING,
     Family("zeros", floats=lambda _, shape: np.zeros(shape, np.float32)),
     Family("tiny", floats=_normal(1e-3)),
     Family("huge", floats=_normal(100)),

@@ -6,13 +6,14 @@ only one side of a step has such a number, it is a lead, and a probe is aimed at
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
-from itertools import islice, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from graphdbg.evaluate.sites import nodes_above
 from graphdbg.graph import Array, Change, DType, Inputs, Node, Value
 from graphdbg.graph.dims import is_known
 
@@ -57,8 +58,8 @@ def leads_of(change: Change, inputs_of: Callable[[Node], Inputs]) -> list[Lead]:
     leads = [bound[1] for bound in old | new if bound not in old or bound not in new]
     for node, inputs in change.added.items():
         if node.op.kind == "If":
-            above = islice(_above(inputs[:1], inputs_of), _MOST_CONDITION_NODES)
-            leads += [lead for maker in above for lead in _bounds(maker, inputs_of(maker))]
+            above = nodes_above(inputs[:1], inputs_of, _MOST_CONDITION_NODES)
+            leads += [lead for maker in above for lead in _bounds(maker, above[maker])]
     for tables in product(*map(_tables, sides)):
         leads += [lead for index in _parting(*tables) for lead in _at_index(index)]
     return list(dict.fromkeys(leads))
@@ -101,15 +102,6 @@ def _is_shape(value: Value) -> bool:
 def _is_fixed(value: Value) -> bool:
     elements = value.fact.elements or [None]
     return value.const is not None or all(isinstance(element, int) for element in elements)
-
-
-def _above(values: Iterable[Value | None], inputs_of: Callable[[Node], Inputs]) -> Iterator[Node]:
-    """The nodes that make `values`, the nearest first."""
-    waiting = list(values)
-    for value in waiting:
-        if value and value.producer:
-            yield value.producer
-            waiting += inputs_of(value.producer)
 
 
 def _tables(side: Mapping[Node, Inputs]) -> list[Value]:

@@ -72,6 +72,11 @@ class Referee:
         error = float(nearest.max(initial=0))
         return error if error <= allowed else None
 
+    def finds_alike(self, pairs: Sequence[tuple[Value, Value]]) -> bool:
+        """Whether the two values of each pair agree when nothing is rounded."""
+        errors = (max(compare.error(run[a], run[b]) for a, b in pairs) for run in self._runs)
+        return any(error <= self.limit for error in errors)
+
     def _run(
         self,
         nodes: Mapping[Node, Inputs],

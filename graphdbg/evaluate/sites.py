@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from graphdbg.graph import Change, Graph, Inputs, Interface, Node, Value
@@ -28,6 +28,24 @@ class Site:
     def cone(self, values: Iterable[Value]) -> dict[Node, Inputs]:
         """The site's nodes that compute `values`, producers first."""
         return _cone(self.nodes, values)
+
+    def widened(self, inputs_of: Callable[[Node], Inputs], count: int) -> dict[Node, Inputs]:
+        """The site's nodes and the `count` nearest above its taps, producers first."""
+        nodes = {**nodes_above(self.taps, inputs_of, count), **self.nodes}
+        return _cone(nodes, [value for pair in self.pairs for value in pair])
+
+
+def nodes_above(
+    values: Iterable[Value | None], inputs_of: Callable[[Node], Inputs], count: int
+) -> dict[Node, Inputs]:
+    """The `count` nearest of the nodes that `values` come from."""
+    nodes: dict[Node, Inputs] = {}
+    waiting = list(values)
+    for value in waiting:
+        if value and (node := value.producer) and node not in nodes and len(nodes) < count:
+            nodes[node] = inputs_of(node)
+            waiting += nodes[node]
+    return nodes
 
 
 def replaced_pairs(change: Change) -> tuple[tuple[Value, Value], ...]:

@@ -94,3 +94,22 @@ def test_a_branch_that_no_probe_takes_is_good_only_if_it_agrees(new, verdict):
     text = never + BRANCHES.replace("[Abs|Relu](x)", f"[Identity(x)|{new}]")
     _, report, _ = judged(*pair(text, FLOATS))
     assert [result.verdict for result in report.results] == [Verdict(verdict)]
+
+
+@pytest.mark.parametrize(
+    ("new", "exit_code"),
+    [
+        ("a = Add(x, m); y = Softmax(a)", 0),
+        ("a = Add(x, m); s = Softmax(a); y = Mul(s, seen)", 1),
+    ],
+)
+def test_rows_that_are_all_masked_differ_by_a_fault_but_not_by_rounding(new, exit_code):
+    signature = "(float16[B,S,S] x, int64[B,S] mask) => (float16[B,S,S] y)"
+    causal = (
+        "c = Cast<to=10>(mask); u = Unsqueeze(c, second); n = Shape(x); e = Expand(u, n);"
+        "seen = Trilu<upper=0>(e); k = Cast<to=9>(seen); z = CastLike(zero, x);"
+        "l = CastLike(low, x); m = Where(k, z, l);"
+    )
+    old = "f = Cast<to=1>(x); g = Cast<to=1>(m); a = Add(f, g); s = Softmax(a); y = Cast<to=10>(s)"
+    _, report, _ = judged(*pair(f"{causal} [{old}|{new}]", signature))
+    assert report.exit_code == exit_code

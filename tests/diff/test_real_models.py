@@ -95,3 +95,9 @@ def test_a_model_that_does_not_run_is_invalid_where_it_stops():
 def test_two_exports_that_share_no_structure_still_end_at_the_second():
     before, after = (onnx.load(SHARED / f"models/llama_{kind}.onnx") for kind in ("ts", "dynamo"))
     assert len(diffed(before, after)) > 10
+
+
+@pytest.mark.parametrize("path", shared("models/*fp16*.onnx"))
+def test_half_precision_raises_no_alarm_from_the_optimised_model_back(path, cache):
+    before = onnx.load(false_alarms.optimised(path, "onnxruntime", cache))
+    assert judged(before, onnx.load(path))[1].exit_code == 0
