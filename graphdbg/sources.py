@@ -12,6 +12,7 @@ from graphdbg.formats.models import Model, load_model
 from graphdbg.formats.nnef import is_nnef
 from graphdbg.graph import Graph
 from graphdbg.rules import RuleSpec
+from graphdbg.text import printable
 from graphdbg.trace import Trace
 
 SAVED_SUFFIX = ".gdbg"
@@ -81,7 +82,7 @@ def _is_model(folder: str | Path) -> bool:
 
 
 def name_of(model: Model | Trace) -> str:
-    return Path(model).name if isinstance(model, str | Path) else ""
+    return printable(Path(model).name) if isinstance(model, str | Path) else ""
 
 
 def load(model: Model | Trace) -> Graph:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import codecs
 import gc
 import importlib
 import io
@@ -10,6 +11,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from graphdbg.cli.parser import DEFAULT_COMMAND, make_parser
@@ -55,8 +57,17 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:
-    print("graphdbg:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    with suppress(OSError):  # The status must get through even if the message cannot.
+        print("graphdbg:", printable(message), file=sys.stderr)
     return status
+
+
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """Stand-ins for signs that the output cannot encode. A "?" for ✓ would read as unchecked."""
+    from graphdbg.draw.glyphs import to_ascii
+
+    assert isinstance(error, UnicodeEncodeError)
+    return to_ascii(error.object[error.start : error.end]), error.end
 
 
 def run() -> None:
@@ -64,13 +75,18 @@ def run() -> None:
     # Graphs are millions of small objects that live to the end. Looking for cycles finds none.
     gc.set_threshold(200_000, 50, 1000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    nowhere = Path(os.devnull).open("r+", encoding="utf-8")  # noqa: SIM115
+    for name in ("stdin", "stdout", "stderr"):
+        setattr(sys, name, getattr(sys, name) or nowhere)
+    codecs.register_error("in_ascii", _in_ascii)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="in_ascii")
     status = main()
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # Python would try again on its way out, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python would try again on its way out, and print a traceback.
+            os.dup2(nowhere.fileno(), stream.fileno())
     gc.freeze()
     sys.exit(status)

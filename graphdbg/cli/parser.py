@@ -38,6 +38,10 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise GraphdbgError(f"{message} (see `{self.prog} --help`)")
 
+    def print_help(self, file: Any = None) -> None:
+        # argparse would hide a full disk or a closed pipe.
+        print(self.format_help(), end="", file=file, flush=True)
+
     def add_path(self, *names: str, group: Any = None, **options: Any) -> None:
         (group or self).add_argument(*names, **options).complete = _FILE  # type: ignore[union-attr]
 

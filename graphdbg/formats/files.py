@@ -1,4 +1,4 @@
-"""Writing files so that nothing is lost."""
+"""Which files may be read, and writing files so that nothing is lost."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from graphdbg.errors import GraphdbgError
+
+
+def refuse_stream(path: Path) -> None:
+    """Raise for a pipe or a device, which may never end and cannot be read a second time."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise GraphdbgError(f"{path} is a pipe or a device: save its contents to a file first")
 
 
 def refuse_overwrite(path: Path, protected: Iterable[Path]) -> None:

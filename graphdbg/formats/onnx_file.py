@@ -10,6 +10,8 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.formats.files import refuse_stream
+from graphdbg.formats.stray_bytes import parse_model
 
 _LARGEST_MESSAGE = 2**31 - 1
 
@@ -41,6 +43,7 @@ def text_format_of(path: Path) -> str | None:
 
 def read_model(path: Path) -> onnx.ModelProto:
     """The model in `path`, without its external data."""
+    refuse_stream(path)
     try:
         if path.stat().st_size > _LARGEST_MESSAGE:
             raise GraphdbgError(
@@ -58,7 +61,7 @@ def read_model(path: Path) -> onnx.ModelProto:
     form = text_format_of(path)
     try:
         if form is None:
-            model = onnx.ModelProto.FromString(data)
+            model = parse_model(data)
         else:
             with warnings.catch_warnings(action="ignore"):  # ONNX calls one form experimental.
                 serializer = onnx.serialization.registry.get(form)
@@ -67,7 +70,8 @@ def read_model(path: Path) -> onnx.ModelProto:
         if form is None:
             raise GraphdbgError(f"{path} is truncated, damaged or not an ONNX model") from None
         detail = error.args[0].decode() if isinstance(error.args[0], bytes) else error
-        raise GraphdbgError(f"{path} is not valid ONNX text: {detail}") from None
+        line = " ".join(str(detail).split())
+        raise GraphdbgError(f"{path} is not valid ONNX text: {line}") from None
     if not model.HasField("graph"):
         raise GraphdbgError(f"{path} is truncated or not an ONNX model: it holds no graph")
     if not model.opset_import:

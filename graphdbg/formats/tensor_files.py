@@ -20,7 +20,7 @@ from onnx import numpy_helper
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.external_data import is_external
-from graphdbg.formats.files import atomic_write
+from graphdbg.formats.files import atomic_write, refuse_stream
 from graphdbg.formats.input_fitting import fit_inputs, required_inputs
 from graphdbg.graph import Array, DType, Graph, Value
 
@@ -42,6 +42,7 @@ def read_inputs(specs: Sequence[str | Path], graph: Graph) -> dict[str, Any]:
     tensors: dict[str, Any] = {}
     for spec in specs:
         name, path = _split(spec)
+        refuse_stream(path)
         try:
             found = _read(name, path, graph)
         except OSError as error:

@@ -72,8 +72,11 @@ class Tensor:
                 raise GraphdbgError(f"the data of the constant {proto.name!r} is in another file")
             try:
                 return numpy_helper.to_array(proto)
-            except (ValueError, TypeError, KeyError) as error:
-                raise DamagedConstant(f"the constant {proto.name!r} is damaged: {error}") from None
+            except (ValueError, TypeError, KeyError):
+                claim = Fact(DType(proto.data_type), tuple(proto.dims))
+                raise DamagedConstant(
+                    f"the constant {proto.name!r} is damaged: its data is no {claim}"
+                ) from None
 
         if min(proto.dims, default=0) < 0:
             raise DamagedConstant(f"the constant {proto.name!r} has a negative size")

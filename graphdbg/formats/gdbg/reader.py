@@ -19,6 +19,7 @@ from google.protobuf.message import DecodeError, Message
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.external_data import is_external
+from graphdbg.formats.files import refuse_stream
 from graphdbg.formats.gdbg import layout
 from graphdbg.graph import (
     DType,
@@ -60,6 +61,7 @@ class _Newer(Exception):
 
 
 def load_trace(path: Path) -> Saved:
+    refuse_stream(path)
     try:
         if path.stat().st_size == 0:
             raise zipfile.BadZipFile("it is empty")
