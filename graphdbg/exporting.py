@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.files import refuse_overwrite
+from graphdbg.formats.input_fitting import symbol_sizes
 from graphdbg.formats.nnef import save_nnef
 from graphdbg.formats.onnx_file import text_format_of
 from graphdbg.formats.onnx_writer import save_onnx
-from graphdbg.graph import Sym
 from graphdbg.progress import Progress
 
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ def export(
     if kind == "onnx":
         save_onnx(trace.graph_at(step), path, trace.files)
     elif kind == "nnef":
-        save_nnef(trace.graph_at(step), path, _sizes_of_feeds(session) | session.dims, trace.files)
+        sizes = symbol_sizes(trace.first, session.feeds or {}) | session.dims
+        save_nnef(trace.graph_at(step), path, sizes, trace.files)
     elif kind == "picture":
         from graphdbg.export import export_picture
 
@@ -72,16 +73,3 @@ def export(
         from graphdbg.formats.gdbg import save_trace
 
         save_trace(trace.up_to(step), path, session.feeds, session.dims)
-
-
-def _sizes_of_feeds(session: Session) -> dict[str, int]:
-    """The size that the user's inputs give to each symbol."""
-    feeds = session.feeds or {}
-    return {
-        dim.name: size
-        for value in session.trace.first.inputs
-        for dim, size in zip(
-            value.shape or (), getattr(feeds.get(value.name), "shape", ()), strict=False
-        )
-        if isinstance(dim, Sym) and dim.name
-    }

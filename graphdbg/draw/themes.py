@@ -13,7 +13,7 @@ from typing import Any
 from rich.color import Color, ColorParseError, blend_rgb
 
 from graphdbg.errors import GraphdbgError, unknown_name
-from graphdbg.formats.files import atomic_write
+from graphdbg.formats.files import write_own_file
 
 DEFAULT_THEME = "dark"
 
@@ -63,13 +63,8 @@ def remember_theme(choice: str | Path) -> None:
     """Make `choice` the theme of later runs."""
     load_theme(choice)
     setting = choice if str(choice) in theme_names() else Path(choice).expanduser().resolve()
-    path = settings_path()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GraphdbgError(f"cannot write {path}: {error.strerror}") from None
-    with atomic_write(path) as file:
-        file.write(f"theme = {json.dumps(str(setting), ensure_ascii=False)}\n".encode())
+    text = f"theme = {json.dumps(str(setting), ensure_ascii=False)}\n"
+    write_own_file(settings_path(), text.encode())
 
 
 def settings_path() -> Path:

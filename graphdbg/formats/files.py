@@ -47,3 +47,13 @@ def atomic_write(path: Path, protected: Iterable[Path] = ()) -> Iterator[BinaryI
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def write_own_file(path: Path, content: bytes) -> None:
+    """Write a file in one of graphdbg's own folders, which need not exist yet."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GraphdbgError(f"cannot write {path}: {error.strerror}") from None
+    with atomic_write(path) as file:
+        file.write(content)

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.formats.sequences import TensorList
-from graphdbg.graph import Array, DType, Fact, Graph, Value
+from graphdbg.graph import Array, DType, Fact, Graph, Sym, Value
 
 
 def required_inputs(graph: Graph) -> list[Value]:
@@ -34,6 +34,17 @@ def fit_inputs(tensors: Mapping[str, Any], graph: Graph) -> dict[str, Any]:
     return {
         name: _fit(name, tensors[name], v.fact) for name, v in inputs.items() if name in tensors
     }
+
+
+def symbol_sizes(graph: Graph, feeds: Mapping[str, Any]) -> dict[str, int]:
+    """The size that `feeds` give each named axis of the inputs."""
+    sizes = {}
+    for value in graph.inputs:
+        given = getattr(feeds.get(value.name), "shape", ())
+        for dim, size in zip(value.shape or (), given, strict=False):
+            if isinstance(dim, Sym) and dim.name:
+                sizes[dim.name] = size
+    return sizes
 
 
 def _fit(name: str, data: Any, fact: Fact) -> Any:

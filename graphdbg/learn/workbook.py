@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from platformdirs import user_data_path
 
 from graphdbg.errors import GraphdbgError
-from graphdbg.formats.files import atomic_write
+from graphdbg.formats.files import write_own_file
 from graphdbg.learn.course import built_in
 from graphdbg.learn.lesson import Lesson, Setup
 
@@ -34,13 +34,13 @@ class Workbook:
 
     def finish(self) -> None:
         if not self.is_finished:
-            _write(self.folder / "finished", b"")
+            write_own_file(self.folder / "finished", b"")
 
     def copy_of(self, original: Path) -> Path:
         """The learner's own copy. It is made once, and never made again over their work."""
         copy = self.folder / original.name
         if not copy.exists():
-            _write(copy, original.read_bytes())
+            write_own_file(copy, original.read_bytes())
         return copy
 
     def save(self, copy: Path, text: str, was: str) -> Path | None:
@@ -49,8 +49,8 @@ class Workbook:
         if copy.exists() and copy.read_text(encoding="utf-8", errors="replace") != was:
             names = (copy.with_stem(f"{copy.stem}-{number}") for number in itertools.count(1))
             kept = next(name for name in names if not name.exists())
-            _write(kept, copy.read_bytes())
-        _write(copy, text.encode())
+            write_own_file(kept, copy.read_bytes())
+        write_own_file(copy, text.encode())
         return kept
 
     def open(self, setup: Setup) -> tuple[Session, GraphdbgError | None]:
@@ -72,12 +72,3 @@ class Workbook:
             session = start(rules=setup.rules)
             session.source = replace(session.source, rules=rules)
             return session, error
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GraphdbgError(f"cannot write {path}: {error.strerror}") from None
-    with atomic_write(path) as file:
-        file.write(content)

@@ -27,7 +27,8 @@ class Shelf:
     def copy(self, path: Path) -> Path:
         """Shelve a file. A tool that is given the copy never sees the user's own."""
         model, data = read_model(path), ExternalData(path)
-        for tensor in _inner_tensors(model):
+        in_functions = (node for function in model.functions for node in function.node)
+        for tensor in subgraphs.all_tensors([*model.graph.node, *in_functions]):
             data.embed(tensor)
         for tensor in model.graph.initializer:
             shelved = path.parent == self.folder and _is_shared(tensor)
@@ -69,13 +70,6 @@ class Shelf:
 
 def _is_shared(tensor: onnx.TensorProto) -> bool:
     return any((entry.key, entry.value) == ("location", _WEIGHTS) for entry in tensor.external_data)
-
-
-def _inner_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
-    tops = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    attributes = [a for node in subgraphs.all_nodes(tops) for a in node.attribute]
-    tensors = [tensor for a in attributes for tensor in (a.t, *a.tensors)]
-    return tensors + [t for body in subgraphs.bodies(attributes) for t in body.initializer]
 
 
 def _digest(graph: onnx.GraphProto) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.evaluate import Evaluator, Feeds, make_probes
 from graphdbg.evaluate.probes import GIVEN
+from graphdbg.formats.input_fitting import symbol_sizes
 from graphdbg.graph import Graph, Node
 from graphdbg.graph.builder import names_in
 from graphdbg.progress import Progress, silent
@@ -19,14 +20,7 @@ from graphdbg.respell import wording
 from graphdbg.respell.bench import Bench
 from graphdbg.respell.cutouts import Cutter
 from graphdbg.respell.formulas import Edit
-from graphdbg.respell.repairs import (
-    FREEZE,
-    INTERFACE_REPAIRS,
-    PIN,
-    STORE,
-    ModelRepair,
-    symbol_sizes,
-)
+from graphdbg.respell.repairs import FREEZE, INTERFACE_REPAIRS, PIN, STORE, ModelRepair
 from graphdbg.respell.result import Respelling, doubt_about, first_steps
 from graphdbg.respell.search import Search
 from graphdbg.respell.sites import Site, find_sites

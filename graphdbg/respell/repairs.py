@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from graphdbg import graph as graphs
 from graphdbg.evaluate import Evaluator, Feeds
+from graphdbg.formats.input_fitting import symbol_sizes
 from graphdbg.graph import Fact, Graph, Interface, Patch, Value, constant
-from graphdbg.graph.dims import substitute, symbols_in
+from graphdbg.graph.dims import substitute
 from graphdbg.respell.cutouts import varying_values
 from graphdbg.respell.edits import Repairs
 from graphdbg.respell.formulas import ONES, ZEROS, Edit, Formula, parts_of, without_weight
@@ -60,17 +61,6 @@ def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | 
             swaps[old] = Value(old.name, Fact(old.dtype, shape))
             swaps[old].default = old.default
     return _swap_inputs(graph, swaps)
-
-
-def symbol_sizes(graph: Graph, feeds: Feeds) -> dict[str, int]:
-    """The size that `feeds` give each named axis of the inputs."""
-    return {
-        str(dim): size
-        for value in graph.inputs
-        if value.shape and value.name in feeds
-        for dim, size in zip(value.shape, feeds[value.name].shape, strict=True)
-        if symbols_in(dim) == {str(dim)}
-    }
 
 
 def _swap_inputs(graph: Graph, swaps: Mapping[Value, Value]) -> Patch | None:
