@@ -20,7 +20,7 @@ from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph import Dim, Expr, Fact, Graph, Inputs, Node, Patch, Port, Sym, Value, op, symbol
 from graphdbg.graph.builder import Builder, names_in
 from graphdbg.graph.dims import substitute
-from graphdbg.graph.graph import producers_first
+from graphdbg.graph.graph import cone_within
 from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import Use, facts_of
 from graphdbg.graph.patch import Interface
@@ -185,10 +185,7 @@ class _NewAxis:
                 places[name] = own_axes.get(value)
                 twin = self._batched_output(value, places[name], next(iter(inputs)))
             outputs.append(self.builder.lower(twin))
-        made = self.builder.nodes
-        roots = [value.producer for value in outputs if value.producer]
-        needed = producers_first(roots, lambda node: made.get(node, ()))
-        nodes = {node: made[node] for node in needed if node in made}
+        nodes = cone_within(self.builder.nodes, outputs)
         interface = _interface(graph, self.inputs, outputs)
         return _Batched(Patch(nodes, drops=tuple(graph.nodes), interface=interface), places)
 

@@ -93,14 +93,9 @@ class Correspondence:
         if frozen:
             names.append("overridable weights → constants")
             sentences.append(f"{_some(v.name for v in frozen)} can no longer be overridden")
-        inputs = tuple(successors.get(old, old) for old in graph.inputs if old not in frozen)
-        shunts = {use: new for old, new in (successors | frozen).items() for use in graph.uses(old)}
-        outputs = tuple(shunts.get((None, slot), old) for slot, old in enumerate(graph.outputs))
         details = {"dims": self.pinned, "renamed": self.renamed}
         journal.record(
-            Patch(
-                shunts=shunts, interface=Interface(replace(graph.header, inputs=inputs), outputs)
-            ),
+            graph.swapping_inputs(successors | frozen),
             Description("; ".join(names) or "input types changed", "", sentences),
             {key: detail for key, detail in details.items() if detail},
         )

@@ -6,12 +6,13 @@ can close a cycle, and each one ends where the two graphs agree again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from graphdbg.diff.journal import Journal
 from graphdbg.diff.matching import Match
 from graphdbg.diff.observer import Digest, digest_of_constant
 from graphdbg.graph import Graph, Inputs, Node, Patch, Use, Value
+from graphdbg.graph.graph import Satisfying
 from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import facts_of
 
@@ -119,7 +120,7 @@ class Patcher:
     def _build(self, values: Iterable[Value]) -> dict[Node, Inputs]:
         """Copies of the nodes that `values` need and the graph lacks, or has lost on the way."""
         nodes: dict[Node, Inputs] = {}
-        for node in self.target.cone(values, _Satisfying(self._is_there)):
+        for node in self.target.cone(values, Satisfying(self._is_there)):
             inputs = tuple([v and self._value_for(v) for v in self.target.inputs_of(node)])
             facts = infer(node.op, facts_of(inputs), len(node.outputs))
             outputs = []
@@ -151,16 +152,6 @@ class Patcher:
         if known is None or self.journal.has_retired(known):
             known = self._constants[digest] = Value(source.name, source.fact, const=source.const)
         return known
-
-
-class _Satisfying:
-    """The values that pass a test, as a container."""
-
-    def __init__(self, test: Callable[[Value], bool]) -> None:
-        self._test = test
-
-    def __contains__(self, value: object) -> bool:
-        return isinstance(value, Value) and self._test(value)
 
 
 def _digest(constant: Value) -> Digest:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from graphdbg.graph import Change, Graph, Inputs, Interface, Node, Value
-from graphdbg.graph.graph import producers_first
+from graphdbg.graph.graph import cone_within
 
 # How far back a surviving value is traced to what the other side reads.
 _DEEPEST_SURVIVOR = 8
@@ -27,12 +27,12 @@ class Site:
 
     def cone(self, values: Iterable[Value]) -> dict[Node, Inputs]:
         """The site's nodes that compute `values`, producers first."""
-        return _cone(self.nodes, values)
+        return cone_within(self.nodes, values)
 
     def widened(self, inputs_of: Callable[[Node], Inputs], count: int) -> dict[Node, Inputs]:
         """The site's nodes and the `count` nearest above its taps, producers first."""
         nodes = {**nodes_above(self.taps, inputs_of, count), **self.nodes}
-        return _cone(nodes, [value for pair in self.pairs for value in pair])
+        return cone_within(nodes, [value for pair in self.pairs for value in pair])
 
 
 def nodes_above(
@@ -84,17 +84,11 @@ def site_of(graph: Graph, change: Change) -> Site:
             nodes.update(_between(graph, tap, taps))
         old_taps, new_taps = _taps(nodes, olds), _taps(nodes, news)
     balanced = old_taps.keys() == new_taps.keys()
-    return Site(pairs, _cone(nodes, olds + news), tuple(old_taps | new_taps), balanced)
-
-
-def _cone(nodes: Mapping[Node, Inputs], values: Iterable[Value]) -> dict[Node, Inputs]:
-    roots = [value.producer for value in values if value.producer and value.producer in nodes]
-    reached = producers_first(roots, lambda node: nodes.get(node, ()))
-    return {node: nodes[node] for node in reached if node in nodes}
+    return Site(pairs, cone_within(nodes, olds + news), tuple(old_taps | new_taps), balanced)
 
 
 def _taps(nodes: Mapping[Node, Inputs], values: list[Value]) -> dict[Value, None]:
-    read = [*values, *(value for inputs in _cone(nodes, values).values() for value in inputs)]
+    read = [*values, *(value for inputs in cone_within(nodes, values).values() for value in inputs)]
     return {v: None for v in read if v and v.const is None and v.producer not in nodes}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from graphdbg.errors import GraphdbgError, unknown_name
@@ -130,6 +131,14 @@ class Graph:
 
         return to_networkx(self)
 
+    def swapping_inputs(self, swaps: Mapping[Value, Value]) -> Patch:
+        """The patch that puts another input, or a constant, in the place of each of some inputs."""
+        inputs = (swaps.get(value, value) for value in self.inputs)
+        header = replace(self.header, inputs=tuple(value for value in inputs if not value.const))
+        outputs = tuple(swaps.get(value, value) for value in self.outputs)
+        shunts = {use: new for old, new in swaps.items() for use in self.uses(old)}
+        return Patch(shunts=shunts, interface=Interface(header, outputs))
+
     def apply(self, patch: Patch) -> Change:
         """Apply `patch` and drop what it leaves unread, at a cost of its own size."""
         previous = self.validate(patch)
@@ -247,3 +256,20 @@ def producers_first(
             else:
                 ordered.append(stack.pop()[0])
     return ordered
+
+
+def cone_within(nodes: Mapping[Node, Inputs], values: Iterable[Value]) -> dict[Node, Inputs]:
+    """Those of `nodes` that compute `values`, producers first."""
+    roots = [value.producer for value in values if value.producer and value.producer in nodes]
+    reached = producers_first(roots, lambda node: nodes.get(node, ()))
+    return {node: nodes[node] for node in reached if node in nodes}
+
+
+class Satisfying:
+    """The values that pass a test, as a container: where a cone stops."""
+
+    def __init__(self, test: Callable[[Value], bool]) -> None:
+        self._test = test
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, Value) and self._test(value)

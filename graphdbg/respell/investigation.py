@@ -21,7 +21,7 @@ from graphdbg.respell.bench import Bench
 from graphdbg.respell.cutouts import Cutter
 from graphdbg.respell.formulas import Edit
 from graphdbg.respell.repairs import FREEZE, INTERFACE_REPAIRS, PIN, STORE, ModelRepair
-from graphdbg.respell.result import Respelling, doubt_about, first_steps
+from graphdbg.respell.result import Respelling, doubt_about
 from graphdbg.respell.search import Search
 from graphdbg.respell.sites import Site, find_sites
 from graphdbg.rewrite import RuleSet, rewrite
@@ -156,7 +156,7 @@ class _Study:
         self, sites: Sequence[Site], edits: Sequence[Edit], repair: ModelRepair | None
     ) -> bool:
         """Make the change at `sites` in the whole model, and keep it where it works."""
-        trial, formulas = first_steps(self.trace, len(self.trace)), dict(self.formulas)
+        trial, formulas = self.trace.branch(), dict(self.formulas)
         shared = self._repair(trial, sites, repair) if repair else ()
         steps, names = {}, names_in(trial.last)
         for site in sites:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from graphdbg import graph as graphs
 from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.formats.input_fitting import symbol_sizes
-from graphdbg.graph import Fact, Graph, Interface, Patch, Value, constant
+from graphdbg.graph import Fact, Graph, Patch, Value, constant
 from graphdbg.graph.dims import substitute
 from graphdbg.respell.cutouts import varying_values
 from graphdbg.respell.edits import Repairs
@@ -50,7 +49,8 @@ def store_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patc
 
 def freeze_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
     weights = [value for value in graph.inputs if value.default and value in values]
-    return _swap_inputs(graph, {old: constant(old.default, name=old.name) for old in weights})
+    swaps = {old: constant(old.default, name=old.name) for old in weights}
+    return graph.swapping_inputs(swaps) if swaps else None
 
 
 def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
@@ -60,17 +60,7 @@ def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | 
         if shape != old.shape:
             swaps[old] = Value(old.name, Fact(old.dtype, shape))
             swaps[old].default = old.default
-    return _swap_inputs(graph, swaps)
-
-
-def _swap_inputs(graph: Graph, swaps: Mapping[Value, Value]) -> Patch | None:
-    if not swaps:
-        return None
-    inputs = (swaps.get(value, value) for value in graph.inputs)
-    header = replace(graph.header, inputs=tuple(value for value in inputs if not value.const))
-    outputs = tuple(swaps.get(value, value) for value in graph.outputs)
-    shunts = {use: new for old, new in swaps.items() for use in graph.uses(old)}
-    return Patch(shunts=shunts, interface=Interface(header, outputs))
+    return graph.swapping_inputs(swaps) if swaps else None
 
 
 STORE = ModelRepair(

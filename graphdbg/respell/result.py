@@ -42,7 +42,7 @@ class Respelling(Explanation):
     def save(self, path: Path | str, fix_interface: bool = False) -> str:
         """Write the respelt model, if it gives the same results, and say what was written."""
         count = len(self.trace) if fix_interface else self.harmless
-        wanted = first_steps(self.trace, count)
+        wanted = self.trace.branch(count)
         pinned = [] if self.feeds else pinned_sizes(wanted.steps)
         if unsized := [f"--dim {name}=N" for name in pinned if name not in (self.dims or {})]:
             raise GraphdbgError(f"a repair fixes the sizes of the inputs: add {' '.join(unsized)}")
@@ -54,16 +54,6 @@ class Respelling(Explanation):
         )
         rest = " --fix-interface also makes the repairs that change its inputs."
         return f"Wrote {path}, {what}." + rest * (count < len(self.trace))
-
-
-def first_steps(trace: Trace, count: int) -> Trace:
-    """A new trace, with the first `count` steps of `trace`."""
-    part = Trace(trace.first, trace.name)
-    for step in trace.steps[:count]:
-        part.record(
-            trace.rules[step.rule], step.change.patch, title=step.title, details=step.details
-        )
-    return part
 
 
 def doubt_about(trace: Trace, feeds: Feeds | None, dims: Mapping[str, int] | None) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphdbg.graph import Graph, Node, Value
+from graphdbg.graph.graph import Satisfying
 from graphdbg.respell.formulas import Formula, read_formula
 from graphdbg.trace import Trace
 
@@ -92,14 +93,12 @@ def _region(
 ) -> tuple[Node, ...]:
     """The `fused` nodes above `root`, and those between them that our rules had tidied away."""
 
-    class Outside:
-        def __contains__(self, value: object) -> bool:
-            assert isinstance(value, Value)
-            passable = value.producer in fused or value.producer in tidied
-            return not passable or (value is not root and value.dtype.is_int)
+    def is_outside(value: Value) -> bool:
+        passable = value.producer in fused or value.producer in tidied
+        return not passable or (value is not root and value.dtype.is_int)
 
     region: dict[Node, None] = {}
-    for node in graph.cone([root], Outside()):
+    for node in graph.cone([root], Satisfying(is_outside)):
         continues = any(value and value.producer in region for value in graph.inputs_of(node))
         if continues or (node in fused and node not in tidied) or node is root.producer:
             region[node] = None

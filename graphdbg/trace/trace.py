@@ -75,15 +75,20 @@ class Trace:
     def rule_counts(self) -> dict[str, int]:
         return dict(Counter(step.rule for step in self.steps[:]))
 
+    def branch(self, index: int | None = None) -> Trace:
+        """A new trace with the steps up to `index`, to record others onto."""
+        branch = Trace(self.first, self.name)
+        for step in self.steps[:index]:
+            rule, patch = self.rules[step.rule], step.change.patch
+            branch.record(rule, patch, title=step.title, fault=step.fault, details=step.details)
+        return branch
+
     def up_to(self, index: int | None) -> Trace:
         """The trace that ends after step `index`."""
         if self.resolve(index) == len(self.steps):
             return self
-        short = Trace(self.first, self.name)
+        short = self.branch(index)
         short.notes, short.files, short.stop = self.notes, self.files, Stop.FINISHED
-        for step in self.steps[:index]:
-            rule, patch = self.rules[step.rule], step.change.patch
-            short.record(rule, patch, title=step.title, fault=step.fault, details=step.details)
         return short
 
     def cursor(self, index: int | None = 0) -> Cursor:

@@ -30,7 +30,7 @@ from graphdbg.formats.nnef.syntax import (
 )
 from graphdbg.graph import DType, Expr, Fact, Graph, Header, NotStatic, Port, Sym, Value, op, symbol
 from graphdbg.graph.builder import DEFAULT_OPSET, Builder
-from graphdbg.graph.graph import producers_first
+from graphdbg.graph.graph import cone_within
 from graphdbg.graph.names import Names
 
 LONGEST_TEXT = 32 << 20
@@ -104,8 +104,7 @@ class _Reader:
         if not document.outputs:
             raise GraphdbgError("the graph has no outputs")
         outputs = [self._output(name, scope) for name in document.outputs]
-        made = self.builder.nodes
-        live = producers_first([v.producer for v in outputs if v.producer], made.__getitem__)
+        live = cone_within(self.builder.nodes, outputs)
         header = Header(
             tuple(self.inputs[name] for name in document.inputs),
             tuple(self._ports()),
@@ -113,7 +112,7 @@ class _Reader:
             document.name,
             files=tuple(self.archive.files),
         )
-        return Graph(header, {node: made[node] for node in live}, outputs)
+        return Graph(header, live, outputs)
 
     def _ports(self) -> Iterator[Port]:
         """tract lists an output twice where two were equal, and ONNX wants a name for each."""
