@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 
-.PHONY: run test test-install lint
+.PHONY: run test test-install lint bench
 
 run: $(VENV)/.run
 	$(VENV)/bin/graphdbg $(ARGS)
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+bench: $(VENV)/.bench
+	$(VENV)/bin/python benchmarks/run.py $(ARGS)
+
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)
 
@@ -27,4 +30,8 @@ $(VENV)/.run: pyproject.toml | $(VENV)/bin/pip
 
 $(VENV)/.dev: pyproject.toml | $(VENV)/bin/pip
 	$(VENV)/bin/pip install -q -e '.[dev]'
+	touch $@ $(VENV)/.run
+
+$(VENV)/.bench: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q -e '.[bench]'
 	touch $@ $(VENV)/.run
