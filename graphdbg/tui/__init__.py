@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # A key crosses several threads, and at each crossing waits this long if a job is computing.
 _SWITCH_SECONDS = 0.001
+# Each search for garbage stops the screen, so they are small, and hardly ever of everything.
+_GARBAGE_THRESHOLDS = (10_000, 2, 2_000)
 
 
 def run(
@@ -35,14 +37,16 @@ def launch(make_app: Callable[[], Debugger]) -> None:
     """Run an app in a process that is tuned for quick keys. `make_app` imports Textual."""
     # Textual reads this on import. At its usual 60 frames a second, a key waits up to 17 ms.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    app, interval = make_app(), sys.getswitchinterval()
+    app, interval, thresholds = make_app(), sys.getswitchinterval(), gc.get_threshold()
     # The model lives as long as the app, and searching it for garbage would stall the screen.
     gc.freeze()
+    gc.set_threshold(*_GARBAGE_THRESHOLDS)
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         app.run()
     finally:
         sys.setswitchinterval(interval)
+        gc.set_threshold(*thresholds)
         gc.unfreeze()
     if app.return_code:
         raise SystemExit(app.return_code)
