@@ -8,7 +8,7 @@ from onnx import helper
 from graphdbg.formats.onnx_reader import from_model
 from graphdbg.graph import Graph, Node, Value, build, protos, subgraphs
 from graphdbg.graph.functions import inline
-from graphdbg.graph.operators import Function
+from graphdbg.graph.operators import Function, with_callees
 
 
 def bodies(graph: Graph, node: Node) -> dict[str, Graph]:
@@ -38,12 +38,7 @@ def _subgraph(graph: Graph, node: Node, body: onnx.GraphProto) -> Graph:
     """What the body reads from outside becomes its inputs, or its constants."""
     opsets = {**graph.header.opsets, node.op.domain: node.op.version}
     model = helper.make_model(body, opset_imports=protos.opset_imports(opsets))
-    functions, pending = set(), list(node.op.callees.values())
-    while pending:
-        if (function := pending.pop()) not in functions:
-            functions.add(function)
-            model.functions.append(function.proto)
-            pending += function.callees.values()
+    model.functions.extend(function.proto for function in with_callees(node.op.callees.values()))
     captured = graph.inputs_of(node)[len(graph.inputs_of(node)) - len(node.op.captures) :]
     read = subgraphs.captured_names([helper.make_attribute("body", body)])
     for name, value in zip(node.op.captures, captured, strict=True):

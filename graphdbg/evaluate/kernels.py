@@ -17,8 +17,7 @@ from graphdbg.evaluate.data import fact_of, type_of
 from graphdbg.evaluate.failures import NodeError, OverLimit, Unsupported
 from graphdbg.evaluate.limits import refuse_endless_calls, refuse_hazards
 from graphdbg.graph import Array, Inputs, Node, Op, Value
-from graphdbg.graph.builder import Builder
-from graphdbg.graph.functions import inline
+from graphdbg.graph.functions import lower_call
 
 __all__ = ["BACKENDS", "NodeError", "lowered_body", "run_node"]
 
@@ -119,10 +118,9 @@ def _is_weak_in_onnxruntime(op: Op) -> bool:
 
 
 def lowered_body(op: Op, inputs: Sequence[Value | None]) -> tuple[dict[Node, Inputs], list[Value]]:
-    """The nodes of a function's body, producers first, and the values that it returns."""
-    builder = Builder({})
+    """`lower_call`, where a body that cannot be built is the fault of the node."""
     try:
-        return builder.nodes, [builder.lower(result) for result in inline(op, inputs)]
+        return lower_call(op, inputs)
     except GraphdbgError as error:
         raise NodeError(str(error)) from None
 

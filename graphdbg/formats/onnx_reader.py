@@ -27,7 +27,7 @@ from graphdbg.graph import (
 from graphdbg.graph.inference import infer
 from graphdbg.graph.names import Names
 from graphdbg.graph.nodes import facts_of
-from graphdbg.graph.operators import Function, FunctionId
+from graphdbg.graph.operators import Function, FunctionId, with_callees
 
 # Before this, every initializer had to be listed as an input, and was a constant all the same.
 FIRST_IR_WITH_OVERRIDES = 4
@@ -77,9 +77,8 @@ class _Reader:
                 raise GraphdbgError(f"nothing produces the output {info.name!r}")
         outputs = [self.values[info.name] for info in source.output]
         read = {value for values in (outputs, *self.nodes.values()) for value in values}
-        called = _reachable(
-            f for op in self._ops.values() for f in (op.function, *op.callees.values())
-        )
+        named = (f for op in self._ops.values() for f in (op.function, *op.callees.values()))
+        called = set(with_callees(named))
         header = Header(
             inputs,
             tuple(Port(info.name, info) for info in source.output),
@@ -220,13 +219,3 @@ class _Reader:
 
 def _called(proto: onnx.NodeProto) -> str:
     return f"{proto.op_type} {proto.name or ''.join(proto.output[:1])!r}"
-
-
-def _reachable(roots: Iterable[Function | None]) -> set[Function]:
-    found: set[Function] = set()
-    stack = list(roots)
-    while stack:
-        if (function := stack.pop()) and function not in found:
-            found.add(function)
-            stack += function.callees.values()
-    return found

@@ -9,11 +9,12 @@ from onnx import helper
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import protos, subgraphs
+from graphdbg.graph.builder import Builder
 from graphdbg.graph.dtypes import DType
 from graphdbg.graph.expr import Expr, call
 from graphdbg.graph.graph import Graph
 from graphdbg.graph.names import Names
-from graphdbg.graph.nodes import Value, constant
+from graphdbg.graph.nodes import Inputs, Node, Value, constant
 from graphdbg.graph.operators import Function, Op
 from graphdbg.graph.tensors import Tensor
 
@@ -81,6 +82,14 @@ def inline(operator: Op, inputs: Sequence[Expr | None]) -> tuple[Expr, ...]:
     except KeyError as error:
         raise GraphdbgError(f"in the function {body.name!r}, nothing produces {error}") from None
     return tuple(output for output in outputs if output is not None)
+
+
+def lower_call(
+    operator: Op, inputs: Sequence[Value | None]
+) -> tuple[dict[Node, Inputs], list[Value]]:
+    """The nodes of a function's body on `inputs`, producers first, and the values that it gives."""
+    builder = Builder({})
+    return builder.nodes, [builder.lower(result) for result in inline(operator, inputs)]
 
 
 def _with_attributes(

@@ -46,6 +46,17 @@ class Function:
         return _any_random(self.proto.node, self.callees)
 
 
+def with_callees(functions: Iterable[Function | None]) -> list[Function]:
+    """`functions` and all that they call, at any depth, each once."""
+    found: dict[Function, None] = {}
+    stack = list(functions)
+    while stack:
+        if (function := stack.pop()) and function not in found:
+            found[function] = None
+            stack += function.callees.values()
+    return list(found)
+
+
 def _any_random(nodes: Iterable[onnx.NodeProto], callees: Mapping[FunctionId, Function]) -> bool:
     return any(f.is_random for f in callees.values()) or any(
         node.op_type in _RANDOM or (node.op_type == "Dropout" and len(node.input) > 2)

@@ -14,7 +14,7 @@ from graphdbg.formats.nnef.operands import dims_of, rank_of
 from graphdbg.formats.nnef.spelling import Site, Speller, Spelling, nnef, spells, with_rank
 from graphdbg.graph import DType, Expr, Fact, Op, Value, op
 from graphdbg.graph.builder import Builder
-from graphdbg.graph.functions import inline
+from graphdbg.graph.functions import lower_call
 from graphdbg.graph.params import from_front
 from graphdbg.graph.protos import opsets_of
 from graphdbg.ops import ApplyRope, Attention, Fused, GeluTanh, RmsNorm, ScaledMaskedSoftmax, Silu
@@ -47,15 +47,14 @@ def _is_built_in(fused: Fused, operator: Op, facts: tuple[Fact | None, ...]) -> 
 
 def _formula(operator: Op, inputs: Sequence[Value | None]) -> list[Hashable]:
     """What a function computes, whatever its values and its callees are called."""
-    builder = Builder({})
-    result = builder.lower(inline(operator, inputs)[0])
+    nodes, results = lower_call(operator, inputs)
     places: dict[Value | None, Hashable] = {value: slot for slot, value in enumerate(inputs)}
     lines: list[Hashable] = []
-    for node, operands in builder.nodes.items():
+    for node, operands in nodes.items():
         read = tuple(v.const.key if v and v.const else places.get(v) for v in operands)
         lines.append((tuple(_formula(node.op, operands)) if node.op.function else node.op, read))
         places |= {value: (len(lines), value.index) for value in node.outputs}
-    return [*lines, places.get(result)]
+    return [*lines, places.get(results[0])]
 
 
 def _without_nans(result: Spelling, site: Site) -> Spelling:

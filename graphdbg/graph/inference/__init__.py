@@ -57,13 +57,11 @@ def _infer(op: Op, inputs: _Inputs, outputs: int) -> tuple[Fact, ...]:
 
 
 def _through_body(op: Op, inputs: _Inputs) -> tuple[Fact, ...]:
-    from graphdbg.graph.builder import Builder
-    from graphdbg.graph.functions import inline
+    from graphdbg.graph.functions import lower_call
     from graphdbg.graph.nodes import Value
 
-    builder = Builder({})
     try:
-        results = inline(op, [fact and Value("input", fact) for fact in inputs])
-        return tuple(builder.lower(result).fact for result in results)
+        _, results = lower_call(op, [fact and Value("input", fact) for fact in inputs])
     except GraphdbgError:
         return ()
+    return tuple(result.fact for result in results)
