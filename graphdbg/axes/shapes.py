@@ -19,6 +19,7 @@ from graphdbg.axes.answers import (
 )
 from graphdbg.axes.terms import BATCH, Arranged, Term, only, plain, shape_under, without
 from graphdbg.graph import Dim, Expr, NotStatic, Shape, constant, op
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.params import permutation, squeezed_axes, unsqueezed_axes
 
 MOVES = ("Transpose", "Squeeze", "Unsqueeze")
@@ -120,7 +121,7 @@ def _measure(site: Site) -> Answer:
 
     def rewrite(new: Rearranged) -> list[Arranged]:
         elements = site.node.output.fact.elements
-        if elements is not None and all(isinstance(size, int) for size in elements):
+        if is_fixed(elements):
             known = np.array(elements, np.int64)
             return [Arranged(constant(known if result else known.reshape(())), result)]
         term = new[0].term

@@ -13,7 +13,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 _serials = itertools.count()
 
@@ -162,6 +162,11 @@ def symbols_in(dim: Dim) -> set[str]:
 def is_known(dim: Dim) -> bool:
     """Whether the sizes of the named symbols settle `dim`."""
     return isinstance(dim, int) or all(atom.kind == "symbol" for atom in _leaves(dim))
+
+
+def is_fixed(sizes: tuple[Dim, ...] | None) -> TypeGuard[tuple[int, ...]]:
+    """Whether a shape, or the elements of a fact, are known and hold no symbol."""
+    return sizes is not None and Sym not in map(type, sizes)
 
 
 def is_nonnegative(dim: Dim) -> bool:
@@ -323,7 +328,4 @@ class DimTable:
 
 def static_size(shape: Shape | None) -> int | None:
     """The number of elements, if every axis is a plain integer."""
-    if shape is None:
-        return None
-    sizes = [dim for dim in shape if isinstance(dim, int)]
-    return math.prod(sizes) if len(sizes) == len(shape) else None
+    return math.prod(shape) if is_fixed(shape) else None

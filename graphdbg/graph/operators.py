@@ -11,7 +11,7 @@ import onnx
 from onnx import AttributeProto, helper
 
 from graphdbg.graph import subgraphs
-from graphdbg.graph.dims import Sym
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.facts import Fact
 from graphdbg.graph.schemas import schema_of
 from graphdbg.graph.tensors import Tensor
@@ -158,7 +158,7 @@ class Op:
         fact = inputs[slot] if slot < len(inputs) else None
         if fact is None:
             return None
-        if fact.elements is None or (not symbolic and Sym in map(type, fact.elements)):
+        if fact.elements is None or not (symbolic or is_fixed(fact.elements)):
             raise NotStatic(name)
         return fact.elements if fact.shape else fact.elements[0]
 

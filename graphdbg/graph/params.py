@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from graphdbg.graph.dims import Dim, Shape, is_nonnegative, maximum, minimum
+from graphdbg.graph.dims import Dim, Shape, is_fixed, is_nonnegative, maximum, minimum
 from graphdbg.graph.facts import Fact
 from graphdbg.graph.operators import NotStatic, Op
 
@@ -63,7 +63,7 @@ def squeezed_axes(op: Op, inputs: Facts) -> tuple[int, ...]:
     if axes:
         return tuple(sorted(set(from_front(axes, len(shape)))))
     # Runtimes disagree about an empty list, and a symbolic axis goes only when it happens to be 1.
-    if axes is not None or not all(isinstance(dim, int) for dim in shape):
+    if axes is not None or not is_fixed(shape):
         raise NotStatic("axes")
     return tuple(axis for axis, dim in enumerate(shape) if dim == 1)
 

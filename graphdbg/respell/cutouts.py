@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphdbg.evaluate import Evaluator, Feeds
-from graphdbg.graph import Fact, Graph, Node, Patch, Port, Sym, Value, constant
+from graphdbg.graph import Fact, Graph, Node, Patch, Port, Value, constant
 from graphdbg.graph.builder import names_in
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.nodes import facts_of
 from graphdbg.respell.formulas import Edit, Formula
 
@@ -89,9 +90,5 @@ def varying_values(graph: Graph) -> set[Value | None]:
     for node in graph.sorted_nodes():
         inputs = graph.inputs_of(node)
         if varying.intersection(inputs) or node.op.is_random(facts_of(inputs)):
-            varying.update(value for value in node.outputs if not _is_settled(value))
+            varying.update(v for v in node.outputs if not is_fixed(v.fact.elements))
     return varying
-
-
-def _is_settled(value: Value) -> bool:
-    return value.fact.elements is not None and Sym not in map(type, value.fact.elements)

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphdbg import graph as graphs
 from graphdbg.graph import Expr, Graph, Node, Patch, Value, constant, params
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.expr import Call
 from graphdbg.graph.names import Names
 from graphdbg.graph.nodes import facts_of
@@ -99,8 +100,7 @@ class Formula:
         node = reductions[0]
         first = params.reduced_axes(node.op, facts_of(graph.inputs_of(node)))[0]
         sizes = self.root.shape[first:]
-        fixed = tuple(size for size in sizes if isinstance(size, int))
-        return fixed if fixed == sizes else ()
+        return sizes if is_fixed(sizes) else ()
 
 
 def _pairs(graph: Graph, term: Term, value: Value) -> list[tuple[Term, Value]]:

@@ -7,7 +7,8 @@ from functools import partial
 
 from graphdbg.evaluate.failures import NodeError
 from graphdbg.evaluate.kernels import run_node
-from graphdbg.graph import Array, Fact, Graph, Node, Patch, Sym, Tensor, Value, constant
+from graphdbg.graph import Array, Fact, Graph, Node, Patch, Tensor, Value, constant
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import facts_of, file_order
 from graphdbg.rewrite import Match, rule
@@ -32,7 +33,7 @@ def dead_code(m: Match) -> Patch:
 
 def known_constant(fact: Fact) -> Value | None:
     """The constant that the fact of an integer or boolean tensor spells out, if it does."""
-    if fact.elements is None or fact.dtype.is_float or Sym in map(type, fact.elements):
+    if fact.dtype.is_float or not is_fixed(fact.elements):
         return None
     return constant(Tensor.of(fact.elements, fact.dtype).array.reshape(fact.shape))
 

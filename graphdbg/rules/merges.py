@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphdbg.graph import Dim, DType, Expr, Shape, Value, op, params
-from graphdbg.graph.dims import product
+from graphdbg.graph import DType, Expr, Shape, Value, op, params
+from graphdbg.graph.dims import is_fixed, product
 from graphdbg.graph.params import Window
 from graphdbg.rewrite import Match, rule, var
 from graphdbg.rules.no_ops import RESHAPES
@@ -106,10 +106,6 @@ def sliced(value: Expr, windows: dict[int, Window]) -> Expr:
     return result
 
 
-def is_fixed(*sizes: Dim) -> bool:
-    return all(isinstance(size, int) for size in sizes)
-
-
 @rule(op.Slice(op.Slice(x).named("first")), cleanup=True)
 def merge_slices(m: Match) -> Expr:
     """A Slice of a Slice is one Slice."""
@@ -120,7 +116,7 @@ def merge_slices(m: Match) -> Expr:
         written = {**_as_written(m, m.first, first), **_as_written(m, m.output, second)}
         return sliced(m.x, written)
     for windows, part in ((first, m.first), (second, m.output)):
-        forwards = all(is_fixed(*window) and window.step > 0 for window in windows.values())
+        forwards = all(window.step > 0 and is_fixed(window) for window in windows.values())
         m.require(forwards, part, "is cut backwards, or at a place that depends on a size")
     for axis, inner in second.items():
         outer = first.get(axis, Window(0, 0, 1))

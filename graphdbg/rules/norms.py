@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from graphdbg.graph import Expr, Value, op, sqrt
+from graphdbg.graph.dims import is_fixed
 from graphdbg.ops import LayerNorm, MeanOfSquares, RmsNorm
 from graphdbg.rewrite import Match, either, number, rule, variables
 from graphdbg.rewrite.matcher import broadcasts_into
-from graphdbg.rules.merges import is_fixed, is_lossless
+from graphdbg.rules.merges import is_lossless
 from graphdbg.rules.reductions import reduced_axes, require_mean
 
 x, scale, bias = variables("x scale bias")
@@ -45,7 +46,7 @@ def _require_weight(m: Match, weight: Value | None) -> None:
     """A scale or bias belongs to the norm; a gate or a residual, as large as x, does not."""
     if weight is not None:
         shape = m.shape_of(weight)
-        fits = is_fixed(*shape) and broadcasts_into(weight, m.x)
+        fits = is_fixed(shape) and broadcasts_into(weight, m.x)
         m.identify(fits, weight, "is {fact}, which is no weight for each channel")
         is_weight = weight.const or weight.default or sum(size != 1 for size in shape) <= 1
         m.identify(is_weight, weight, "is {fact}, which is no weight for each channel")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from graphdbg.graph import Expr, NotStatic, Value, op, params
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.nodes import facts_of
 from graphdbg.graph.params import Window
 from graphdbg.ops import ApplyRope, RotateHalf
 from graphdbg.rewrite import Match, either, rule, variables
-from graphdbg.rules.merges import is_fixed, sliced
+from graphdbg.rules.merges import sliced
 
 x, cos, sin = variables("x cos sin")
 
@@ -39,7 +40,7 @@ def rotate_half(m: Match) -> Expr:
     window = Window(lower.start, upper.stop, 1)
     if window == (0, shape[-1], 1):
         return RotateHalf(m.x)
-    m.require(is_fixed(*window), m.upper, "ends at a place that depends on a size", "fix that size")
+    m.require(is_fixed(window), m.upper, "ends at a place that depends on a size", "fix that size")
     return RotateHalf(_existing_slice(m, window) or sliced(m.x, {last: window}))
 
 

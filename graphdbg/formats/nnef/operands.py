@@ -11,6 +11,7 @@ import numpy as np
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.nnef.tensor_file import DTYPES
 from graphdbg.graph import DType, Expr, Shape, Tensor, Value, constant, op
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.params import shape_of
 
 # A literal, a list of data, or a tensor.
@@ -76,7 +77,7 @@ def _holds_tensor(datum: Datum) -> bool:
 def _known(datum: Datum) -> Datum:
     """A small tensor as a literal, if its elements do not depend on the inputs."""
     elements = datum.fact.elements if isinstance(datum, Expr) else None
-    if elements is None or not all(isinstance(element, int | float) for element in elements):
+    if not is_fixed(elements):
         return datum
     return list(elements) if datum.rank else elements[0]
 
@@ -155,10 +156,10 @@ def rank_of(x: Expr) -> int:
 
 
 def fixed_shape(x: Expr) -> list[int]:
-    shape = [dim for dim in dims_of(x) if isinstance(dim, int)]
-    if len(shape) < rank_of(x):
+    shape = dims_of(x)
+    if not is_fixed(shape):
         raise ValueError(f"it needs a fixed shape, not {x.fact.shape_text}")
-    return shape
+    return list(shape)
 
 
 def sizes_of(x: Expr) -> list[Size]:

@@ -12,6 +12,7 @@ from graphdbg.formats.nnef.operands import fixed_shape, rank_of
 from graphdbg.formats.nnef.spelling import Site, Spelling, Unwritable, nnef, spells, with_rank
 from graphdbg.formats.nnef.vocabulary import BORDERS
 from graphdbg.graph import DType, Expr, NotStatic, Value, constant, op, params
+from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.expr import Call
 
 _TRANSFORMS = ("align_corners", "asymmetric", "half_pixel", "pytorch_half_pixel")
@@ -94,7 +95,8 @@ def _slice(site: Site) -> Spelling:
     result: Spelling = site.x
     sizes = fixed_shape(site.x)
     for axis, window in params.slice_windows(site.op, site.facts).items():
-        picked = range(*window)  # type: ignore[arg-type]
+        assert is_fixed(window)
+        picked = range(*window)
         begin, last = sorted((picked[0], picked[-1]))
         if last - begin + 1 < sizes[axis]:
             result = nnef("slice", result, axes=[axis], begin=[begin], end=[last + 1])

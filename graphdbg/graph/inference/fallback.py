@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from graphdbg.graph import protos, subgraphs
-from graphdbg.graph.dims import Dim, Sym, unknown
+from graphdbg.graph.dims import Dim, is_fixed, unknown
 from graphdbg.graph.facts import Fact
 from graphdbg.graph.operators import Op
 from graphdbg.graph.params import Facts
@@ -55,10 +55,10 @@ def _inferred(op: Op, inputs: Facts, outputs: int) -> tuple[Fact, ...]:
     _forget_declared_shapes(node)
     data = {
         name: onnx.numpy_helper.from_array(
-            np.array(fact.elements, fact.dtype.numpy).reshape(fact.shape)  # type: ignore[arg-type]
+            np.array(fact.elements, fact.dtype.numpy).reshape(fact.shape)
         )
         for name, fact in given.items()
-        if fact.elements is not None and Sym not in map(type, fact.elements)
+        if is_fixed(fact.elements) and is_fixed(fact.shape)
     }
     types = onnx.shape_inference.infer_node_outputs(
         op.schema.native,

@@ -104,7 +104,9 @@ def _transpose(op: Op, inputs: Facts, x: Fact) -> Fact:
 @infers("Expand")
 def _expand(op: Op, inputs: Facts, x: Fact, target: Fact) -> Fact:
     shape = dims.broadcast(shape_of(x), _sizes(target))
-    return _moved(shape, lambda a: np.broadcast_to(a, shape), x)  # type: ignore[arg-type]
+    if not dims.is_fixed(shape):
+        return Fact(x.dtype, shape)
+    return _moved(shape, lambda a: np.broadcast_to(a, shape), x)
 
 
 @infers("ConstantOfShape")
@@ -145,7 +147,7 @@ def _gather(op: Op, inputs: Facts, x: Fact, indices: Fact) -> Fact:
     sizes = shape_of(x)
     (axis,) = from_front([op.attrs["axis"]], len(sizes))
     shape = (*sizes[:axis], *shape_of(indices), *sizes[axis + 1 :])
-    if indices.elements is None or not all(isinstance(i, int) for i in indices.elements):
+    if not dims.is_fixed(indices.elements):
         return Fact(x.dtype, shape)
     return _moved(shape, lambda a: a.take(as_array(indices).astype(np.int64), axis), x)
 
@@ -160,12 +162,13 @@ def _slice(op: Op, inputs: Facts, x: Fact, *_: Fact) -> Fact:
         cut = from_front(axes, len(sizes))
         return Fact(x.dtype, tuple(dims.unknown() if i in cut else d for i, d in enumerate(sizes)))
     shape = tuple(windows[i].length if i in windows else dim for i, dim in enumerate(sizes))
-    if not all(isinstance(bound, int) for window in windows.values() for bound in window):
+    ranges = {axis: range(*window) for axis, window in windows.items() if dims.is_fixed(window)}
+    if len(ranges) < len(windows):
         return Fact(x.dtype, shape)
 
     def cut_out(array: Any) -> Any:
-        for axis, window in windows.items():
-            array = array.take(np.arange(*window), axis)  # type: ignore[arg-type]
+        for axis, kept in ranges.items():
+            array = array.take(np.array(kept, np.int64), axis)
         return array
 
     return _moved(shape, cut_out, x)
