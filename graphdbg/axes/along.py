@@ -8,6 +8,7 @@ from dataclasses import replace
 from graphdbg.axes.answers import Answer, Rearranged, Site, aligned, answers
 from graphdbg.axes.terms import Arranged, plain, without
 from graphdbg.graph import NotStatic, Op, op
+from graphdbg.graph.families import REDUCTIONS
 from graphdbg.graph.params import (
     Facts,
     axes_param,
@@ -32,10 +33,7 @@ _ALONG_ONE_AXIS = {
 }
 
 
-@answers(
-    "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-    "ReduceProd ReduceSum ReduceSumSquare"
-)
+@answers(" ".join(REDUCTIONS))
 def _reduction(site: Site) -> Answer:
     axes = reduced_axes(site.op, site.facts)
 

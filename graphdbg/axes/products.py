@@ -10,6 +10,7 @@ from dataclasses import replace
 from graphdbg.axes.answers import Answer, Rearranged, Site, answers, input_terms
 from graphdbg.axes.terms import BATCH, Arranged, Term, from_first_of, only, plain, without
 from graphdbg.graph import DType, Expr, op
+from graphdbg.ops.linear import scaled
 
 _CONTRACTS = "sums over"
 
@@ -112,9 +113,6 @@ def _gemm(site: Site) -> Answer:
             raise site.blocked("cannot move the axes of its bias")
         flags = {"transA": int(new[0].term != (m, k)), "transB": int(new[1].term != (k, n))}
         return [Arranged(site.again(new.exprs, **flags)[0], (m, n))]
-
-    def scaled(x: Expr, factor: float) -> Expr:
-        return x if factor == 1 else x * factor
 
     def batch(new: Rearranged) -> list[Arranged]:
         term: Term = (BATCH, m, n)

@@ -20,9 +20,8 @@ from graphdbg.axes.answers import (
 from graphdbg.axes.terms import BATCH, Arranged, Term, only, plain, shape_under, without
 from graphdbg.graph import Dim, Expr, NotStatic, Shape, constant, op
 from graphdbg.graph.dims import is_fixed
+from graphdbg.graph.families import AXIS_MOVES
 from graphdbg.graph.params import permutation, squeezed_axes, unsqueezed_axes
-
-MOVES = ("Transpose", "Squeeze", "Unsqueeze")
 
 
 def _static_target(shape: Shape) -> list[int] | None:
@@ -31,7 +30,7 @@ def _static_target(shape: Shape) -> list[int] | None:
     return target if target.count(-1) <= 1 and 0 not in target else None
 
 
-@answers(" ".join(MOVES))
+@answers(" ".join(AXIS_MOVES))
 def _move(site: Site) -> Answer:
     x = plain(site.rank())
     if site.op.type == "Transpose":

@@ -13,10 +13,10 @@ from itertools import islice
 
 from graphdbg.axes.answers import Blocked, Site
 from graphdbg.axes.questions import as_it_is, with_axes_changed
-from graphdbg.axes.shapes import MOVES
 from graphdbg.axes.terms import Arranged, Term, only, plain, shape_under, without
 from graphdbg.graph import Array, Expr, Graph, Node, Tensor, Value, constant
 from graphdbg.graph.expr import Call, Pick
+from graphdbg.graph.families import AXIS_MOVES
 from graphdbg.graph.nodes import file_order
 
 # A push is given up once it would leave this many nodes more than it found.
@@ -51,7 +51,7 @@ class Moved:
         for slot, value in enumerate(site.inputs):
             if value in self.stand_ins and self.stand_ins[value].term != as_it_is(value).term:
                 return slot
-        return 0 if site.op.kind in MOVES else None
+        return 0 if site.op.kind in AXIS_MOVES else None
 
     def rewritten(self, site: Site, lead: int | None) -> list[Arranged]:
         """The stand-ins for the outputs of a node."""
@@ -121,14 +121,14 @@ class _Push:
         site = Site.of(self.graph, node)
         lead = self.moved.lead(site)
         results = self.moved.rewritten(site, lead)
-        if node.op.kind not in MOVES and self._adopt_moves(site):
+        if node.op.kind not in AXIS_MOVES and self._adopt_moves(site):
             results = self.moved.rewritten(site, lead)
         self._commit(site, results)
 
     def _adopt_moves(self, site: Site) -> bool:
         """Take in the moves that make the node's other inputs. They may cancel as well."""
         producers = dict.fromkeys(value.producer for value in site.inputs if value)
-        moves = [node for node in producers if node and node.op.kind in MOVES]
+        moves = [node for node in producers if node and node.op.kind in AXIS_MOVES]
         before = len(self.done)
         for move in moves:
             with suppress(Blocked):

@@ -7,10 +7,7 @@ import numpy as np
 from graphdbg.errors import GraphdbgError
 from graphdbg.graph import DType, Expr, op
 from graphdbg.ops.fused import fused
-
-
-def _scaled(x: Expr, scale: float) -> Expr:
-    return x if scale == 1 else x * scale
+from graphdbg.ops.linear import scaled
 
 
 def swap_last_axes(rank: int) -> list[int]:
@@ -32,7 +29,7 @@ def ScaledMaskedSoftmax(
     A boolean mask keeps scores where it is true, and puts `fill` elsewhere. With `upcast` the
     softmax itself is in float32. With `nan_to_zero` a row that is wholly masked gives zeros.
     """
-    scores = _scaled(x, scale)
+    scores = scaled(x, scale)
     if mask is not None:
         scores = op.Where(mask, scores, fill) if mask.dtype == DType.BOOL else scores + mask
     weights: Expr = op.Softmax(scores.cast(DType.F32) if upcast else scores, axis=-1)
@@ -75,7 +72,7 @@ def Attention(
     if k.rank is None or k.rank < 2:
         raise GraphdbgError(f"Attention needs keys of rank 2 or more, and they are {k.fact}")
     keys = op.Transpose(k, perm=swap_last_axes(k.rank))
-    scores = (_scaled(q, q_scale) @ _scaled(keys, k_scale)).cast(v.dtype)
+    scores = (scaled(q, q_scale) @ scaled(keys, k_scale)).cast(v.dtype)
     weights = ScaledMaskedSoftmax(
         scores, mask, scale=scale, fill=fill, upcast=upcast, nan_to_zero=nan_to_zero
     )

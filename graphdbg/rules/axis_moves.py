@@ -8,10 +8,9 @@ from __future__ import annotations
 from itertools import islice
 
 from graphdbg.graph import Expr, Graph, Node, Patch, Value, call, op, params
+from graphdbg.graph.families import AXIS_MOVES
 from graphdbg.ops import Attention, Linear
 from graphdbg.rewrite import Match, rule
-
-_MOVES = ("Transpose", "Squeeze", "Unsqueeze")
 
 # Each move searches on its own, so without a limit many moves would cost the square of the graph.
 _REACH = 256
@@ -20,7 +19,7 @@ _REACH = 256
 _ENDS = {"Reshape", "Flatten", "Conv", Attention.kind, Linear.kind}
 
 
-@rule(*_MOVES, cleanup=True, formula="Transpose⁻¹(f(Transpose(x))) → f(x)")
+@rule(*AXIS_MOVES, cleanup=True, formula="Transpose⁻¹(f(Transpose(x))) → f(x)")
 def push_axis_moves(m: Match) -> Patch:
     """A Transpose, Squeeze or Unsqueeze moves downstream, if it meets others there and cancels.
 
@@ -43,7 +42,7 @@ def push_axis_moves(m: Match) -> Patch:
 
 def _may_cancel(graph: Graph, move: Node) -> bool:
     """A first look, which asks no operator: is there another move, or a node to absorb this one?"""
-    partners = _MOVES[:1] if move.op.kind == "Transpose" else _MOVES[1:]
+    partners = ("Transpose",) if move.op.kind == "Transpose" else ("Squeeze", "Unsqueeze")
     pending, seen = [move.output], {move}
     while pending and len(seen) < _REACH:
         value = pending.pop()
@@ -107,7 +106,7 @@ def slice_before(m: Match) -> Patch:
 def _with_valid_dtypes(m: Match, patch: Patch) -> Patch:
     """Past a Cast or a DequantizeLinear there may be a dtype, say int4, that cannot be moved."""
     for node, (x, *_) in patch.nodes.items():
-        if x and x.dtype and node.op.schema and node.op.kind in (*_MOVES, "Slice"):
+        if x and x.dtype and node.op.schema and node.op.kind in (*AXIS_MOVES, "Slice"):
             reason = (
                 f"would have to work on {x.dtype.long_name}, which {node.op.type} does not take"
             )

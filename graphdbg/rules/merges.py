@@ -6,9 +6,9 @@ import numpy as np
 
 from graphdbg.graph import DType, Expr, Shape, Value, op, params
 from graphdbg.graph.dims import is_fixed, product
+from graphdbg.graph.families import RESHAPES
 from graphdbg.graph.params import Window
 from graphdbg.rewrite import Match, rule, var
-from graphdbg.rules.no_ops import RESHAPES
 from graphdbg.rules.shapes import constant_target
 
 x = var("x")

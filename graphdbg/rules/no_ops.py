@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from graphdbg.graph import DType, Expr, Value, params
+from graphdbg.graph.families import RESHAPES
 from graphdbg.graph.nodes import facts_of
 from graphdbg.rewrite import Match, rule
 from graphdbg.rewrite.matcher import broadcasts_into
-
-RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 # For each operator: its neutral number, and the input slots where that number is neutral.
 _NEUTRAL = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphdbg.graph import Graph, Node, Patch, Value
 from graphdbg.graph.dims import is_known
-from graphdbg.rules.no_ops import RESHAPES
+from graphdbg.graph.families import RESHAPES
 
 _LONGEST_RUN = 8
 _LONGEST_RUN_WITH_A_LAYER = 3

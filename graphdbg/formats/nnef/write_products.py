@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from graphdbg.formats.nnef.operands import rank_of
 from graphdbg.formats.nnef.spelling import Site, Spelling, Unwritable, nnef, of_one_rank, spells
 from graphdbg.formats.nnef.vocabulary import ARG_REDUCTIONS, REDUCTIONS
-from graphdbg.graph import DType, Expr, call, log, op, params, sqrt
+from graphdbg.graph import DType, call, log, op, params, sqrt
 from graphdbg.graph.expr import Call
+from graphdbg.ops.linear import scaled
 
 
 def _reduced(site: Site, name: str, axes: Sequence[int]) -> Spelling:
@@ -55,10 +56,8 @@ def _cumsum(site: Site) -> Spelling:
 
 @spells("Softmax LogSoftmax")
 def _softmax(site: Site) -> Spelling:
-    # Before opset 13 they work over every axis from `axis` on.
-    end = rank_of(site.x) if site.op.version < 13 else site.axis + 1
     name = "softmax" if site.op.type == "Softmax" else "tract_core_log_softmax"
-    return nnef(name, site.x, axes=list(range(site.axis, end)))
+    return nnef(name, site.x, axes=params.softmax_axes(site.op, site.facts))
 
 
 @spells("MatMul")
@@ -77,13 +76,9 @@ def _gemm(site: Site) -> Spelling:
     if a.rank != 2 or b.rank != 2:
         raise Unwritable("only a product of two matrices is supported")
 
-    def scaled(x: Expr, factor: float) -> Expr:
-        return x if factor == 1 else x * factor
-
     if bias or attrs["alpha"] != 1:
-        product = scaled(
-            op.Gemm(a, b, transA=attrs["transA"], transB=attrs["transB"]), attrs["alpha"]
-        )
+        plain = op.Gemm(a, b, transA=attrs["transA"], transB=attrs["transB"])
+        product = scaled(plain, attrs["alpha"])
         return product + scaled(bias[0], attrs["beta"]) if bias and attrs["beta"] else product
     return nnef("matmul", a, b, transposeA=bool(attrs["transA"]), transposeB=bool(attrs["transB"]))
 

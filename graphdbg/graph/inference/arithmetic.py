@@ -14,6 +14,7 @@ from graphdbg.graph import dims
 from graphdbg.graph.dims import Dim, Shape, Sym, is_nonnegative
 from graphdbg.graph.dtypes import DType
 from graphdbg.graph.facts import MOST_ELEMENTS, Fact
+from graphdbg.graph.families import REDUCTIONS
 from graphdbg.graph.inference.table import infers
 from graphdbg.graph.operators import Op
 from graphdbg.graph.params import Facts, reduced_axes, shape_of
@@ -139,10 +140,7 @@ def _cast(op: Op, inputs: Facts, x: Fact, like: Fact | None = None) -> Fact:
     return Fact(dtype, x.shape, _fitting(list(map(convert, x.elements)), dtype))
 
 
-@infers(
-    "ReduceSum ReduceMean ReduceProd ReduceMin ReduceMax ReduceL1 ReduceL2 ReduceSumSquare "
-    "ReduceLogSum ReduceLogSumExp ArgMax ArgMin"
-)
+@infers(" ".join(REDUCTIONS))
 def _reduce(op: Op, inputs: Facts, x: Fact, *_: Fact) -> Fact:
     axes, keep = reduced_axes(op, inputs), op.attrs["keepdims"]
     sizes = enumerate(shape_of(x))
