@@ -65,17 +65,17 @@ def _add_diagram(pane: graphviz.Digraph, prefix: str, diagram: Diagram, theme: T
         for position, wire in enumerate(card.inputs):
             if wire is None:
                 continue
+            source, outlet = wire
             numbered = card.ordered and len(card.inputs) > 1
+            has_outlets = isinstance(source, Node) and len(source.outputs) > 1
             pane.edge(
-                ids[wire[0]],
+                ids[source],
                 ids[key],
                 color=theme.colors[roles.get(wire, "edge")],
                 fontcolor=theme.colors["dim"],
                 penwidth="2.2" if position in card.rewired else None,
                 headlabel=f" {position} " if numbered else None,
-                taillabel=f" {wire[1]} "
-                if isinstance(wire[0], Node) and len(wire[0].outputs) > 1
-                else None,
+                taillabel=f" {outlet} " if has_outlets else None,
             )
 
 

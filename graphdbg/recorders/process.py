@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self
@@ -150,11 +150,12 @@ class _Child:
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
 
     def _listen(self, answers: IO[bytes]) -> None:
-        with ExitStack() as stack, suppress(EOFError, pickle.UnpicklingError):
-            stack.callback(self.messages.put, None)
-            stack.enter_context(answers)
-            while True:
-                self.messages.put(pickle.load(answers))
+        try:
+            with answers, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    self.messages.put(pickle.load(answers))
+        finally:
+            self.messages.put(None)
 
     def send(self, request: object) -> None:
         assert self._process.stdin

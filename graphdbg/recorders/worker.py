@@ -54,8 +54,8 @@ def _load(recorder_name: str) -> Any:
 
 def _run(recorder: Recorder, function: str, job: Job, emit: Emit) -> Any:
     known = recorder.passes(job) if job.skip else ()
-    for name in sorted(job.skip.difference(known)):
-        raise unknown_name("pass", name, known)
+    if unknown := job.skip.difference(known):
+        raise unknown_name("pass", min(unknown), known)
     return recorder.record(job, emit) if function == "record" else getattr(recorder, function)(job)
 
 

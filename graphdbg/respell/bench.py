@@ -25,7 +25,7 @@ class Bench:
     def __init__(self, process: ToolProcess, model: Path, dims: Mapping[str, int] | None) -> None:
         self.process, self.dims, self.tool = process, dims, process.tool.name
         self.in_nnef = is_nnef(model)
-        self.notes: dict[str, None] = {}
+        self.notes: list[str] = []
 
     def fuses(self, cutout: Cutout, site: Site) -> bool:
         """Whether the tool fuses a cut-out wholly. Raises GraphdbgError if it refuses it."""
@@ -45,13 +45,15 @@ class Bench:
             return self._survey_cutouts(Cutter(Evaluator(graph, feeds)), sites)
         counts = {site: result.leftovers(formula) for site, formula in sites.items()}
         if None in counts.values():
-            self.notes[f"Some sites are left out, since {result.trouble or 'they are empty'}."] = (
-                None
-            )
+            self._note(f"Some sites are left out, since {result.trouble or 'they are empty'}.")
         return {site: n < site.fused_size for site, n in counts.items() if n is not None}
 
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
     def _survey_cutouts(self, cutter: Cutter, sites: Mapping[Site, Formula]) -> dict[Site, bool]:
-        self.notes[f"Where {self.tool} could not write its result, sites were tried alone."] = None
+        self._note(f"Where {self.tool} could not write its result, sites were tried alone.")
         fused: dict[Hashable, bool] = {}
         for site, formula in sites.items():
             if (site.kind, formula.term) not in fused:

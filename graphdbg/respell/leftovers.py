@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,9 +118,7 @@ class ToolResult:
         if made.size not in self._tables:
             return []
         nodes, rows = self._tables[made.size]
-        return [
-            nodes[row] for row in np.flatnonzero(_equal_rows(rows, made.quantiles, self._tolerance))
-        ]
+        return list(compress(nodes, _equal_rows(rows, made.quantiles, self._tolerance)))
 
 
 def _inner_prints(source: Prints, formula: Formula) -> list[Print]:

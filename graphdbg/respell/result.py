@@ -49,11 +49,11 @@ class Respelling(Explanation):
         if count and (doubt := doubt_about(wanted, self.feeds, self.dims)):
             raise GraphdbgError(f"{path} was not written: {doubt}")
         save_onnx(wanted.last, path, self.trace.files)
-        what = (
-            f"with {counted(count, 'change')}; it gives the same results" if count else "unchanged"
-        )
-        rest = " --fix-interface also makes the repairs that change its inputs."
-        return f"Wrote {path}, {what}." + rest * (count < len(self.trace))
+        changed = f"with {counted(count, 'change')}; it gives the same results"
+        message = f"Wrote {path}, {changed if count else 'unchanged'}."
+        if count < len(self.trace):
+            message += " --fix-interface also makes the repairs that change its inputs."
+        return message
 
 
 def doubt_about(trace: Trace, feeds: Feeds | None, dims: Mapping[str, int] | None) -> str | None:

@@ -47,10 +47,9 @@ def headline(tool: str, rule: str, fused: int, conditions: Sequence[str | None])
     else:
         sentences = [f"{tool} fuses all {sites}."]
     for text, count in Counter(filter(None, conditions)).most_common():
-        which = "it" if total == 1 else f"all {total:,}"
-        sentences.append(
-            f"It fuses {which if count == len(conditions) else f'{count:,} more'} if {text}."
-        )
+        everything = "it" if total == 1 else f"all {total:,}"
+        which = everything if count == len(conditions) else f"{count:,} more"
+        sentences.append(f"It fuses {which} if {text}.")
     if hopeless := conditions.count(None):
         rest = "" if hopeless == len(conditions) else f" the other {hopeless:,}"
         sentences.append(f"No respelling that was tried helps{rest}.")

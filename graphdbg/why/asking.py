@@ -43,7 +43,7 @@ def what_became_of(fates: Fates, node: Node, rule: Rule | None) -> Iterator[str]
     if rule and (step := fates.firing(rule, node)):
         yield f"{rule.name} fired at {(root_of(step) or node).stem}, in step {step.index}"
         return
-    if (step := fates.maker(node)) and fates.is_fusion(step):
+    if step := fates.fusion_making(node):
         yield f"{step.rule} fired at {node.stem}, in step {step.index}"
     heir: Node | None = node
     while heir and (step := fates.remover(heir)):

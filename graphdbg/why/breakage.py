@@ -36,14 +36,11 @@ def _has_fired(fates: Fates, rule: Rule, root: Node) -> bool:
 
 def note_breaking_steps(fates: Fates, sites: Iterable[Site], now: dict[Node, Node]) -> None:
     """Set `broken_by`. `now` gives the trace's own node for each that only a sequel has."""
-    suspects = [
-        (index, site)
-        for site in sites
-        for index in {
-            i for node in _involved(site) for i in fates.steps_touching(now.get(node, node))
-        }
-        if index <= fates.end
-    ]
+    suspects = []
+    for site in sites:
+        nodes = (now.get(node, node) for node in _involved(site))
+        touching = {index for node in nodes for index in fates.steps_touching(node)}
+        suspects += [(index, site) for index in touching if index <= fates.end]
     if not suspects:
         return
     cursor = fates.trace.cursor()

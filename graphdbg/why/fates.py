@@ -38,6 +38,11 @@ class Fates:
         index = self.lineage.made_by(node)
         return self.trace.step(index) if index else None
 
+    def fusion_making(self, node: Node) -> Step | None:
+        """The step that made `node`, if that is a fusion."""
+        step = self.maker(node)
+        return step if step and self.is_fusion(step) else None
+
     def is_fused(self, node: Node) -> bool:
         """Whether a fusion took `node`, or what a clean-up rebuilt it as."""
         step = self.remover(self._last_form(node))

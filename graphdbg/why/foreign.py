@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import Enum
 from typing import NamedTuple
 
-from graphdbg.graph import Graph, Node, Patch, Value
+from graphdbg.graph import Graph, Node, Patch, Use, Value
 from graphdbg.graph.dims import is_known
 from graphdbg.graph.families import RESHAPES
 
@@ -76,9 +76,8 @@ class Runs:
         """The inputs that flow through, as opposed to constants, sizes and conditions."""
         inputs = dict.fromkeys(self._graph.inputs_of(node))
         computed = [v for v in inputs if v and v.const is None and v.default is None]
-        return [value for value in computed if value.dtype.is_float or not value.dtype] or computed[
-            :1
-        ]
+        floats = [value for value in computed if value.dtype.is_float or not value.dtype]
+        return floats or computed[:1]
 
     def is_layer(self, node: Node) -> bool:
         """Whether it is a stage of the model, which nobody puts into a pattern by accident."""
@@ -101,13 +100,13 @@ def _effect(source: Value, result: Value, has_layer: bool) -> Effect:
 def bypassed(graph: Graph, runs: Iterable[Run], readers: Iterable[Node]) -> Iterator[None]:
     """For a while, `readers` read the source of each run in the place of its result."""
     sources = {run.result: run.source for run in runs}
-    shunts = {
+    shunts: dict[Use, Value] = {
         (reader, slot): sources[value]
         for reader in readers
         for slot, value in enumerate(graph.inputs_of(reader))
         if value in sources
     }
-    change = graph.apply(Patch(shunts=shunts))  # type: ignore[arg-type]
+    change = graph.apply(Patch(shunts=shunts))
     try:
         yield
     finally:

@@ -31,15 +31,13 @@ class Sequel:
         for step in trace.steps:
             rule = self._roster.known[step.rule]
             root = root_of(step) or next(reversed(list(step.change.removed)), None)
-            if root and not step.fault and is_wanted(rule):
-                cursor.seek(step.index - 1)
-                if site := Trials(context).firing_site(rule, root):
-                    makers = {node: self.fates.maker(node) for node in site.matched}
-                    site.awaits = tuple(
-                        n for n, s in makers.items() if s and self.fates.is_fusion(s)
-                    )
-                    site.needs = self._steps_before(site, step)
-                    yield site
+            if root is None or step.fault or not is_wanted(rule):
+                continue
+            cursor.seek(step.index - 1)
+            if site := Trials(context).firing_site(rule, root):
+                site.awaits = tuple(filter(self.fates.fusion_making, site.matched))
+                site.needs = self._steps_before(site, step)
+                yield site
 
     def _steps_before(self, site: Site, step: Step) -> tuple[Step, ...]:
         touching = {index for node in site.matched for index in self.fates.steps_touching(node)}

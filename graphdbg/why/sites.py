@@ -23,13 +23,16 @@ from graphdbg.why.tolerant import ARITHMETIC, Flaw
 _COMMONPLACE = ARITHMETIC | frozenset(
     "Cast Concat Conv Expand Gather MatMul Relu Reshape Slice Squeeze Transpose Unsqueeze".split()
 )
+_FUSED_EVIDENCE = 4
 _REPEATED_VALUE_EVIDENCE = 2
 _REGROUPING_DOUBT = 2
 
 
 def evidence_of(kind: str) -> int:
     """How much it says that an operator of this kind is where a pattern wants it."""
-    return 1 if kind in _COMMONPLACE else 4 if kind.startswith(f"{FUSED_DOMAIN}.") else 2
+    if kind.startswith(f"{FUSED_DOMAIN}."):
+        return _FUSED_EVIDENCE
+    return 1 if kind in _COMMONPLACE else 2
 
 
 def parts_made_by(rule: Rule) -> frozenset[str]:
@@ -41,10 +44,10 @@ def parts_made_by(rule: Rule) -> frozenset[str]:
 
 def is_part_of(part: Rule, whole: Rule) -> bool:
     """Whether the pattern of `whole` holds an operator that `part` makes."""
-    held = (
-        (t.kind for t in terms.walk(whole.term) if isinstance(t, terms.Apply)) if whole.term else ()
-    )
-    return part is not whole and not parts_made_by(part).isdisjoint(held)
+    if part is whole or whole.term is None:
+        return False
+    held = (term.kind for term in terms.walk(whole.term) if isinstance(term, terms.Apply))
+    return not parts_made_by(part).isdisjoint(held)
 
 
 @dataclass(eq=False)
@@ -120,7 +123,7 @@ class Site:
         read = Counter(sources.get(value, value) for value in self._operands())
         repeated = sum(count > 1 for value, count in read.items() if value.const is None)
         operators = sum(evidence_of(node.op.kind) for node in self.matched)
-        awaited = sum(evidence_of(f"{FUSED_DOMAIN}.") for _ in self._of(Cause.UNFUSED_PART))
+        awaited = _FUSED_EVIDENCE * len(self._of(Cause.UNFUSED_PART))
         return operators + awaited + self._literals + repeated * _REPEATED_VALUE_EVIDENCE
 
     @property
@@ -164,7 +167,8 @@ class Site:
     def _behind(self, value: Value) -> list[Node | Value]:
         if value.producer:
             return [value.producer]
-        return [*[node for node in self.matched if value in self.wiring[node]][:1], value]
+        readers = [node for node in self.matched if value in self.wiring[node]]
+        return [*readers[:1], value]
 
     @cached_property
     def stems(self) -> frozenset[str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 from graphdbg.errors import GraphdbgError
-from graphdbg.graph import Graph, Node
+from graphdbg.graph import Graph, Node, Value
 from graphdbg.rewrite import Refusal, Rule
 from graphdbg.rewrite.match import Context
 from graphdbg.rewrite.matcher import EMPTY, Binding, Matcher
@@ -55,34 +55,29 @@ class Trials:
         """A rule may take in more than its pattern, as attention does the Transpose of its keys."""
         binding = site.binding
         for name, value in binding.values.items():
-            for run in self._runs.ending_in(value) if value.producer not in binding.nodes else ():
-                beyond = run.source.producer
-                if (
-                    beyond
-                    and run.effect is Effect.ELEMENTS
-                    and len(self.graph.uses(run.source)) == 1
-                ):
-                    further = binding.bind(name, run.source).cover(beyond)
-                    further = further._replace(mismatches=(foreign(run),))
-                    longer = Site.of(site.rule, site.root, further, self.graph)
-                    outcome = self.judge(longer)
-                    if isinstance(outcome, Found) and _takes_in(outcome, self.graph, beyond):
-                        yield longer
+            if value.producer in binding.nodes:
+                continue
+            for run in self._runs.ending_in(value):
+                beyond, is_shared = run.source.producer, len(self.graph.uses(run.source)) != 1
+                if beyond is None or is_shared or run.effect is not Effect.ELEMENTS:
+                    continue
+                further = binding.bind(name, run.source).cover(beyond)
+                further = further._replace(mismatches=(foreign(run),))
+                longer = Site.of(site.rule, site.root, further, self.graph)
+                outcome = self.judge(longer)
+                if isinstance(outcome, Found) and _takes_in(outcome, self.graph, beyond):
+                    yield longer
 
     def _past_one_run(self, rule: Rule, root: Node) -> Iterator[Site]:
         """A function shows no pattern, so take out one run after the other and see if it fires."""
-        paths: list[tuple[Node, ...]] = [(root,)]
-        for path in paths:
-            for value in dict.fromkeys(filter(None, self.graph.inputs_of(path[-1]))):
-                for run in self._runs.ending_in(value):
-                    if run.effect in (Effect.ELEMENTS, Effect.DTYPE):
-                        matched = (*path, *filter(None, [run.source.producer]))
-                        flaws = (foreign(run),)
-                        site = Site.of(rule, root, Binding({}, {}, matched, flaws), self.graph)
-                        if isinstance(self.judge(site), Found):
-                            yield site
-                if value.producer and len(path) < rule.depth:
-                    paths.append((*path, value.producer))
+        for path, value in _paths_up(self.graph, root, rule.depth):
+            for run in self._runs.ending_in(value):
+                if run.effect not in (Effect.ELEMENTS, Effect.DTYPE):
+                    continue
+                matched = (*path, *filter(None, [run.source.producer]))
+                site = Site.of(rule, root, Binding({}, {}, matched, (foreign(run),)), self.graph)
+                if isinstance(self.judge(site), Found):
+                    yield site
 
     def judge(self, site: Site) -> Found | Refusal | None:
         """What the rule says once the foreign nodes are gone. None if it cannot be asked."""
@@ -127,12 +122,21 @@ def can_start_at(rule: Rule, node: Node) -> bool:
     return rule.kinds is None or node.op.kind in rule.kinds
 
 
+def _paths_up(graph: Graph, root: Node, depth: int) -> Iterator[tuple[tuple[Node, ...], Value]]:
+    """Each path of at most `depth` nodes up from `root`, with each value that its end reads."""
+    paths: list[tuple[Node, ...]] = [(root,)]
+    for path in paths:
+        for value in dict.fromkeys(filter(None, graph.inputs_of(path[-1]))):
+            yield path, value
+            if value.producer and len(path) < depth:
+                paths.append((*path, value.producer))
+
+
 def _takes_in(found: Found, graph: Graph, node: Node) -> bool:
     """Whether the patch reads what `node` reads, in the place of its result."""
     taps = found.patch.taps
-    return node.output not in taps and any(
-        v in taps for v in graph.inputs_of(node) if v and not v.const
-    )
+    operands = (value for value in graph.inputs_of(node) if value and not value.const)
+    return node.output not in taps and any(value in taps for value in operands)
 
 
 def _is_unbound(flaw: Flaw) -> bool:

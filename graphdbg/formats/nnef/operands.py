@@ -190,9 +190,8 @@ def converted(x: Expr, dtype: DType) -> Expr:
     if isinstance(elements := _known(x), Expr):
         return x.cast(dtype)
     with np.errstate(all="ignore"):
-        return constant(
-            np.array(elements, x.dtype.numpy).reshape(fixed_shape(x)).astype(dtype.numpy)
-        )
+        array = np.array(elements, x.dtype.numpy).reshape(fixed_shape(x))
+        return constant(array.astype(dtype.numpy))
 
 
 def promoted(*operands: Expr) -> list[Expr]:

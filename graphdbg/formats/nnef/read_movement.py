@@ -145,9 +145,9 @@ def _broadcast(input: Expr, shape: Sequence[Size]) -> Expr:
 
 @reads("constant")
 def _constant(shape: Sequence[Size], value: Expr) -> Expr:
-    return (
-        _broadcast(reshaped(value, []), shape) if value.fact.size == 1 else reshaped(value, shape)
-    )
+    if value.fact.size == 1:
+        return _broadcast(reshaped(value, []), shape)
+    return reshaped(value, shape)
 
 
 @reads("pad")

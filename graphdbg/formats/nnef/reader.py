@@ -74,6 +74,10 @@ def graph_text(archive: Folder | Tar) -> str:
     return str(member.read(0, member.size), "utf-8-sig", "replace")
 
 
+def _is_size(datum: Datum) -> bool:
+    return isinstance(datum, Sym) or (type(datum) is int and datum >= 0)
+
+
 class _Reader:
     def __init__(self, document: Document, archive: Folder | Tar, steps: int) -> None:
         self.document, self.archive = document, archive
@@ -168,9 +172,7 @@ class _Reader:
 
         def declare(shape: Datum, datum_type: DType) -> Value:
             fits = isinstance(shape, list) and len(shape) <= MOST_AXES
-            if not fits or not all(
-                isinstance(d, Sym) or (type(d) is int and d >= 0) for d in shape
-            ):
+            if not fits or not all(map(_is_size, shape)):
                 raise ValueError("the shape is not a list of sizes")
             return Value(target, Fact(datum_type, tuple(shape)))
 
