@@ -73,7 +73,9 @@ def _with_number(g, x):
 @move
 def _with_value(g, x):
     y = g.pick(x, *(v for v in g.pool if v.dtype == x.dtype))
-    return g.pick(x + y, x * y, x - y, op.Concat(x, y, axis=g.axis(x.rank)), x @ y)
+    # onnxruntime joins an empty tensor of any shape, and leaves garbage in the result.
+    joined = op.Concat(x, y if y.shape == x.shape else x, axis=g.axis(x.rank))
+    return g.pick(x + y, x * y, x - y, joined, x @ y)
 
 
 @move
