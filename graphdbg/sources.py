@@ -65,6 +65,8 @@ def expand_folders(models: Sequence[Model | Trace]) -> tuple[Model | Trace, ...]
     """`models`, with each folder of dumps replaced by its files."""
     expanded: list[Model | Trace] = []
     for model in models:
+        if model == "":  # An unset shell variable, which Path would take for the working directory.
+            raise GraphdbgError("the name of a model is empty")
         if isinstance(model, str | Path) and Path(model).is_dir() and not _is_model(model):
             from graphdbg.diff import dumps_in
 

@@ -13,7 +13,7 @@ from typing import Any
 from rich.color import Color, ColorParseError, blend_rgb
 
 from graphdbg.errors import GraphdbgError, unknown_name
-from graphdbg.formats.files import write_own_file
+from graphdbg.formats.files import refuse_stream, write_own_file
 
 DEFAULT_THEME = "dark"
 
@@ -88,6 +88,7 @@ def _built_in(name: str) -> dict[str, Any]:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    refuse_stream(path)
     try:
         with path.open("rb") as file:
             return tomllib.load(file)

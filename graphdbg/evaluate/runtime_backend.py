@@ -34,7 +34,7 @@ _NOISE = re.compile(
     r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned .*?Status Message: "
     r"|\S*\w\.(?:cc|h|cpp):\d+ (?:.*?\)(?: const)?(?: \[with .*?\])? (?=[^)]*$|.* was false\.))?"
     r"|This is an invalid model\. |Exception during initialization: |Node \(\) Op \(\w+\) "
-    r"|\[(Shape|Type)InferenceError\] | in \.$"
+    r"|\[(Shape|Type)InferenceError\] | in \.$|Load model from .*?\.onnx (?:failed:)?"
 )
 
 
@@ -104,6 +104,12 @@ def _run_watched(session: Any, outputs: list[str] | None, feeds: dict[str, Any])
         timer.cancel()
 
 
+def plain_message(error: Exception) -> str:
+    """What onnxruntime says, without its status codes and C++ signatures."""
+    text = " ".join(str(error).split())
+    return _NOISE.sub("", text).strip() or text
+
+
 def _translated(error: Exception, is_standard: bool) -> NodeError:
     text = " ".join(str(error).split())
     if "terminate flag" in text:
@@ -112,7 +118,7 @@ def _translated(error: Exception, is_standard: bool) -> NodeError:
         return limits.out_of_memory()
     # What onnxruntime refuses of an operator of its own is not part of that operator.
     lacking = _NO_KERNEL.search(text) or (is_standard and _PARTIAL_KERNEL.search(text))
-    return (Unsupported if lacking else NodeError)(_NOISE.sub("", text).strip() or text)
+    return (Unsupported if lacking else NodeError)(plain_message(error))
 
 
 def _element_type(spelt: str) -> DType:

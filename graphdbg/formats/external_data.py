@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.formats.files import real_path
 from graphdbg.graph import Array, DType, Tensor
 
 # Tensors this small may be shapes or epsilons, which facts and rules need to see.
@@ -50,7 +51,7 @@ class ExternalData:
             packed.raw_data = bytes(data)
             return Tensor.from_proto(packed).array
 
-        identity = (path.resolve(), offset, dtype, shape)
+        identity = (real_path(path), offset, dtype, shape)
         tensor = Tensor(dtype, shape, read, identity=identity, proto=proto)
         problem = _problem(path, offset + (length or tensor.nbytes))
         self.missing = self.missing or problem
@@ -72,7 +73,7 @@ class ExternalData:
             path = self._model_path.parent / location
             # A download cache links the model and its data into one other folder.
             homes = (self._model_path.parent.resolve(), self._model_path.resolve().parent)
-            if "\0" in location or not any(path.resolve().is_relative_to(home) for home in homes):
+            if "\0" in location or not any(map(real_path(path).is_relative_to, homes)):
                 raise GraphdbgError(f"the external data {location!r} is outside the model's folder")
             self.files[location] = path
         return self.files[location]

@@ -13,6 +13,11 @@ from typing import BinaryIO
 from graphdbg.errors import GraphdbgError
 
 
+def real_path(path: Path) -> Path:
+    """`path` with its links followed. `Path.resolve` would raise RuntimeError at a loop."""
+    return Path(os.path.realpath(path))
+
+
 def refuse_stream(path: Path) -> None:
     """Raise for a pipe or a device, which may never end and cannot be read a second time."""
     if path.exists() and not (path.is_file() or path.is_dir()):
@@ -30,7 +35,7 @@ def refuse_overwrite(path: Path, protected: Iterable[Path]) -> None:
 def atomic_write(path: Path, protected: Iterable[Path] = ()) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole, and never of a `protected` one."""
     refuse_overwrite(path, protected)
-    target = path.resolve()
+    target = real_path(path)
     if target.exists() and not target.is_file():
         raise GraphdbgError(f"cannot write {path}: it is not a regular file")
     partial = target.with_name(f".graphdbg-{secrets.token_hex(6)}.part")

@@ -1,8 +1,9 @@
-"""An ONNX file becomes a message, or an error that says what the file is instead."""
+"""ONNX files, binary and text. A file of another kind gets an error that says what it is."""
 
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import onnx
@@ -24,10 +25,12 @@ _OTHER_FILES = {
     b"\x89HDF": "an HDF5 file, not an ONNX model",
     b"\x1f\x8b": "compressed with gzip: unpack it first",
     b"<!DOCTYPE": "a web page, not the model: download the raw file",
+    b"<!doctype": "a web page, not the model: download the raw file",
 }
 
 _PARSE_ERRORS = (
     DecodeError,
+    RecursionError,
     UnicodeDecodeError,
     json_format.ParseError,
     text_format.ParseError,
@@ -60,12 +63,7 @@ def read_model(path: Path) -> onnx.ModelProto:
             raise GraphdbgError(f"{path} is {what}")
     form = text_format_of(path)
     try:
-        if form is None:
-            model = parse_model(data)
-        else:
-            with warnings.catch_warnings(action="ignore"):  # ONNX calls one form experimental.
-                serializer = onnx.serialization.registry.get(form)
-                model = serializer.deserialize_proto(data.decode("utf-8-sig"), onnx.ModelProto())
+        model = parse_model(data) if form is None else _parse_text(data, form)
     except _PARSE_ERRORS as error:
         if form is None:
             raise GraphdbgError(f"{path} is truncated, damaged or not an ONNX model") from None
@@ -77,3 +75,21 @@ def read_model(path: Path) -> onnx.ModelProto:
     if not model.opset_import:
         raise GraphdbgError(f"{path} is truncated or damaged: it names no opset")
     return model
+
+
+def serialized(model: onnx.ModelProto, path: Path) -> bytes:
+    """`model` in the form that the extension of `path` asks for."""
+    if (form := text_format_of(path)) is None:
+        return bytes(model.SerializeToString())
+    # ONNX's own syntax prints "..." for data that it cannot spell, and skips sparse initializers.
+    with suppress(*_PARSE_ERRORS), warnings.catch_warnings(action="ignore"):
+        text: bytes = onnx.serialization.registry.get(form).serialize_proto(model)
+        if _parse_text(text, form).graph.sparse_initializer == model.graph.sparse_initializer:
+            return text
+    raise GraphdbgError(f"{path.suffix} cannot hold all of this model: write .onnx instead")
+
+
+def _parse_text(data: bytes, form: str) -> onnx.ModelProto:
+    with warnings.catch_warnings(action="ignore"):  # ONNX calls one form experimental.
+        serializer = onnx.serialization.registry.get(form)
+        return serializer.deserialize_proto(data.decode("utf-8-sig"), onnx.ModelProto())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +15,7 @@ from onnx import helper
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.external_data import is_external
 from graphdbg.formats.files import atomic_write, refuse_overwrite
-from graphdbg.formats.onnx_file import text_format_of
+from graphdbg.formats.onnx_file import serialized
 from graphdbg.formats.onnx_reader import FIRST_IR_WITH_OVERRIDES
 from graphdbg.formats.opsets import at_one_opset
 from graphdbg.graph import DType, Graph, Node, Tensor, Value, protos, subgraphs
@@ -52,9 +51,7 @@ def save_onnx(graph: Graph, path: Path | str, protected: Iterable[Path] = ()) ->
             model = to_model(graph, lambda tensor, name: _spill(tensor, name, data, data_path.name))
         else:
             model = to_model(graph)
-        with warnings.catch_warnings(action="ignore"):  # ONNX calls one text form experimental.
-            serializer = onnx.serialization.registry.get(text_format_of(path) or "protobuf")
-            file.write(serializer.serialize_proto(model))
+        file.write(serialized(model, path))
         file.flush()
 
 

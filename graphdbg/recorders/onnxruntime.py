@@ -86,7 +86,10 @@ class _Replay:
         try:
             self.current = self._result(off)
         except Exception as error:
-            raise GraphdbgError(f"onnxruntime cannot load the model: {error}") from None
+            from graphdbg.evaluate.runtime_backend import plain_message
+
+            cause = plain_message(error)
+            raise GraphdbgError(f"onnxruntime cannot load the model: {cause}") from None
         emit(Snapshot(LOAD, self.current))
 
     def switch_on(self, name: str) -> None:
