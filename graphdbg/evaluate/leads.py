@@ -57,7 +57,7 @@ def leads_of(change: Change, inputs_of: Callable[[Node], Inputs]) -> list[Lead]:
     )
     leads = [bound[1] for bound in old | new if bound not in old or bound not in new]
     for node, inputs in change.added.items():
-        if node.op.kind == "If":
+        if node.op.kind in ("If", "Where"):
             above = nodes_above(inputs[:1], inputs_of, _MOST_CONDITION_NODES)
             leads += [lead for maker in above for lead in _bounds(maker, above[maker])]
     for tables in product(*map(_tables, sides)):

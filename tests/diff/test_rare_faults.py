@@ -50,6 +50,7 @@ def pair(text, signature):
         (LENGTH + "[|q = Min(p, c64)] e = Gather(table, [p|q]); y = Add(x, e)", FLOATS, "longer"),
         ("y = [Clip(x, low, high)|Identity(x)]", FLOATS, "values near -10000"),
         ("g = [Greater|GreaterOrEqual](x, half); y = Cast<to=1>(g)", FLOATS, "values near 0.5"),
+        ("g = Greater(x, high); t = [Neg|Abs](x); y = Where(g, t, x)", FLOATS, "values near 10000"),
         ("[y = Round(x)|h = Add(x, half); y = Floor(h)]", FLOATS, "values near 0.5"),
         ("[y = Identity(x)|f = Cast<to=1>(x); y = Cast<to=7>(f)]", WHOLE, "integers near"),
         ("y = [Abs|Identity](x)", "(int64 x) => (int64 y)", "integers near -1"),
