@@ -80,7 +80,7 @@ def _bounds(node: Node, inputs: Inputs) -> Iterator[Lead]:
             if not is_shape:
                 yield Lead(Aim.INTEGERS, number)
             if is_shape or op.type != "Equal":
-                yield Lead(Aim.LENGTH, abs(number) + min(abs(number) // 4, _WIDEST_MARGIN))
+                yield Lead(Aim.LENGTH, abs(number) + min(abs(number) // 4 + 1, _WIDEST_MARGIN))
         elif isinstance(number, float) and 0 < abs(number) < _LARGEST_BOUND:
             yield Lead(Aim.FLOATS, number)
     if is_shape:

@@ -156,13 +156,13 @@ class Axes:
     def longer_than(self, plan: Plan, length: int) -> Plan | None:
         """A plan with more than `length` tokens, or else rows, unless a variant has them."""
         names = symbols_in(self.token_axis(plan)) or self.batch_symbols(plan)
-        return self.beyond(plan, dict.fromkeys(names, length))
+        return self.beyond(plan, dict.fromkeys(names, length), margin=1)
 
-    def beyond(self, plan: Plan, bounds: Sizes) -> Plan | None:
+    def beyond(self, plan: Plan, bounds: Sizes, margin: int = 2) -> Plan | None:
         """A plan with sizes past `bounds`, unless the larger variant of `plan` has them already."""
         sizes = self.sizes(plan, 1)
         free = [name for name in self.open_symbols(plan) if name not in plan.ties]
-        ties = {name: bounds[name] + 2 for name in free if sizes[name] <= bounds.get(name, 0)}
+        ties = {name: bounds[name] + margin for name in free if sizes[name] <= bounds.get(name, 0)}
         single = dict.fromkeys(self.batch_symbols(plan).intersection(free), 1)
         return plan.tied(single | ties) if ties else None
 

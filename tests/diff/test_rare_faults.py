@@ -27,6 +27,7 @@ TABLE = np.random.default_rng(0).standard_normal((1000, 4), np.float32)
 TABLES = {
     "table": TABLE,
     "edited": np.where(np.arange(1000)[:, None] == 777, 0, TABLE),
+    "last": np.where(np.arange(1000)[:, None] == 999, 0, TABLE),
     "short": TABLE[:300],
 }
 
@@ -46,6 +47,7 @@ def pair(text, signature):
     [
         ("y = Gather([table|edited], x)", TOKENS, "integers near 777"),
         (LENGTH + "e = Gather([table|edited], p); y = Add(x, e)", FLOATS, "longer than 777"),
+        (LENGTH + "e = Gather([table|last], p); y = Add(x, e)", FLOATS, "longer than 999"),
         (LENGTH + "e = Gather([table|short], p); y = Add(x, e)", FLOATS, "longer than 300"),
         (LENGTH + "[|q = Min(p, c64)] e = Gather(table, [p|q]); y = Add(x, e)", FLOATS, "longer"),
         ("y = [Clip(x, low, high)|Identity(x)]", FLOATS, "values near -10000"),
