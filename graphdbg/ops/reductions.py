@@ -21,7 +21,9 @@ def MeanOfSquares(x: Expr, *, axes: tuple[int, ...], keepdims: int = 1) -> Expr:
     # ONNX leaves the mean of no elements open, and onnxruntime's ReduceMean gives 0.
     if count is None:
         measured = op.ReduceProd(op.Gather(op.Shape(x), list(axes)), keepdims=0)
-        divisor: Expr | int = op.Max(measured.cast(wide.dtype), 1)
+        # Not Max, which onnxruntime lacks for integers and float64 at old opsets.
+        is_empty = ~measured.cast(DType.BOOL)
+        divisor: Expr | int = measured.cast(wide.dtype) + is_empty.cast(wide.dtype)
     else:
         divisor = max(count, 1)
     return (total / divisor).cast(x.dtype)

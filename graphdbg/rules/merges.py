@@ -60,13 +60,13 @@ def merge_reshapes(m: Match) -> Expr:
 def reshaped_as(m: Match, source: Expr, shape: Shape) -> Expr:
     """The root's reshaping, done to `source`, which has the same elements in `shape`."""
     target = m.inputs[-1]
-    reshaped: Expr
     if target.producer and m.node.op.kind == "Reshape":
         sizes = target.fact.elements
         m.require(sizes and 0 not in sizes, target, "may copy an axis of its present input")
-        reshaped = op.Reshape(source, target, allowzero=m.node.op.attrs.get("allowzero"))
+        allowzero = m.node.op.attrs.get("allowzero")
     else:
-        reshaped = op.Reshape(source, constant_target(m, shape, m.node))
+        target, allowzero = constant_target(m, shape, m.node), None
+    reshaped: Expr = op.Reshape(source, target, allowzero=allowzero)
     return reshaped
 
 

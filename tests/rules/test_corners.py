@@ -81,7 +81,8 @@ def test_a_mean_over_no_elements_stays_what_onnxruntime_makes_it():
 
 
 def test_a_function_holds_no_integer_constant_before_opset_9():
-    assert rewritten(mean(ragged * ragged), opset=7) == "MeanOfSquares"
+    for y in (ragged, value("x", "f64", [2, "B"])):
+        assert rewritten(mean(y * y), opset=7) == "MeanOfSquares"
 
 
 def test_functions_count_axes_from_the_front_before_opset_11():
