@@ -10,6 +10,7 @@ from textual.geometry import Offset, Region
 from textual.message import Message
 
 from graphdbg.draw import Box, Overlay, Picture
+from graphdbg.draw.prose import wrapped
 from graphdbg.tui.rows import WHEEL_ROWS, Framed
 from graphdbg.tui.text import line
 
@@ -66,7 +67,7 @@ class Canvas(Framed):
         """Lines of text in the middle, in place of a picture."""
         self.picture, self._state = None, ()
         (width, height), ink = self.size, self.ink
-        rows = [row for text in note for row in ink.wrapped(text, width - 2)]
+        rows = [row for text in note for row in wrapped(text, width - 2)]
         rows = [Text()] * ((height - len(rows)) // 2) + rows
         self.paint(
             [ink.segments(line(" " * ((width - row.cell_len) // 2), row), width) for row in rows]

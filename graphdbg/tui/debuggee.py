@@ -35,6 +35,7 @@ class Debuggee:
         self.explanation: Explanation | None = None
         self.refusal: BatchifyRefused | None = None
         self.is_cut_short = False
+        self._why_unchecked = "checking is not done yet"
         self.problems: list[str] = []
 
     @cached_property
@@ -63,6 +64,13 @@ class Debuggee:
         self.results[result.index] = result
         if result.verdict.is_bad:
             self.bad.append(result.index)
+
+    def give_up_checking(self, reason: str) -> None:
+        """No step is left pending for ever."""
+        self._why_unchecked = reason
+        for step in self.trace.steps:
+            if step.index not in self.results:
+                self.add_result(StepResult(step.index, Verdict.UNCHECKED, reason=reason))
 
     def verdict(self, index: int) -> Verdict | None:
         result = self.results.get(index)
@@ -102,7 +110,7 @@ class Debuggee:
     def probe_for(self, index: int) -> Probe:
         """The inputs on which a step has its largest error, or else the first ones."""
         if self.report is None:
-            raise GraphdbgError("there are no tensors until checking is done")
+            raise GraphdbgError(f"There are no tensors: {self._why_unchecked}.")
         result, probes = self.results.get(index), self.report.probes
         telling = result.probe if result and (result.error or result.verdict.is_bad) else None
         return next((probe for probe in probes if probe.name == telling), probes[0])

@@ -46,13 +46,17 @@ def glance(
 def _summarise(
     name: str, sides: dict[str, Any], progress: Progress, *, measured: bool
 ) -> list[Text]:
-    """A heading, and a line for each side. The histograms share one range.
+    """A heading, and a line for each side, or one for both. The histograms share one range.
 
     The error is given only if `measured`: a single step has its own, in its verdict.
     """
     tensors = [data for data in sides.values() if not isinstance(data, Failure)]
     shapes = " → ".join(dict.fromkeys(map(describe, tensors)))
-    distance = _distance(tensors[0], tensors[1], measured, progress) if len(tensors) == 2 else ""
+    distance: Part = ""
+    if len(tensors) == 2 and compare.identical(*tensors):
+        distance, sides = ("identical", "good"), {"both": tensors[0]}
+    elif len(tensors) == 2:
+        distance = _distance(tensors[0], tensors[1], measured, progress)
     summaries = {
         side: summarise(data, progress) for side, data in sides.items() if is_numeric(data)
     }
@@ -68,8 +72,6 @@ def _summarise(
 
 
 def _distance(before: Any, after: Any, measured: bool, progress: Progress) -> Part:
-    if compare.identical(before, after):
-        return "identical", "good"
     if not (is_numeric(before) and is_numeric(after) and before.shape == after.shape):
         return "not equal", "wrong"
     found = difference(before, after, progress)
@@ -79,7 +81,8 @@ def _distance(before: Any, after: Any, measured: bool, progress: Progress) -> Pa
         f"error {scientific(found.largest)}" if measured and are_floats(before, after) else "worst"
     )
     place = f" at {subscript(worst)}" if worst else ""
-    return line(size, place, f": {figure(before[worst], 7)} → {figure(after[worst], 7)}")
+    digits = None if figure(before[worst], 7) == figure(after[worst], 7) else 7
+    return line(size, place, f": {figure(before[worst], digits)} → {figure(after[worst], digits)}")
 
 
 def _statistics(data: Array, summary: Summary, span: Span | None, progress: Progress) -> Text:
@@ -88,7 +91,8 @@ def _statistics(data: Array, summary: Summary, span: Span | None, progress: Prog
     if summary.extent is None:
         return joined(parts or ["empty"])
     if data.size <= _BINS // 2:
-        return line(", ".join(figure(number, 7) for number in data.flat))
+        digits = 7 if data.size <= _BINS // 4 else 3
+        return line(", ".join(figure(number, digits) for number in data.flat))
     figures = {"min": summary.extent.low, "mean": summary.mean, "max": summary.extent.high}
     numbers = [line((f"{name} ", "dim"), f"{figure(each):<9}") for name, each in figures.items()]
     sparkline = bars(histogram(data, span or summary.extent, _BINS, progress))[0]

@@ -13,7 +13,6 @@ from textual.filter import LineFilter
 from textual.theme import Theme
 
 from graphdbg.draw import Look
-from graphdbg.tui.text import Field, line
 
 
 def textual_theme(look: Look) -> Theme:
@@ -61,13 +60,6 @@ class Ink:
             for start, end, style in text.spans
         ]
         return Text(text.plain, spans=spans)
-
-    def wrapped(self, text: Text, width: int) -> list[Text]:
-        if text.cell_len <= width:
-            return [text]
-        indent = Field.INDENT if isinstance(text, Field) else 0
-        first, *rest = text[indent:].wrap(self._console, max(width - indent, 1))
-        return [line(text[:indent], first), *(line(" " * indent, row) for row in rest)]
 
     def segments(self, text: Text, width: int, *, current: bool = False) -> list[Segment]:
         """Exactly `width` cells of `text`; highlighted, if it is the `current` row."""

@@ -20,7 +20,7 @@ from graphdbg.tui.runs import Run
 from graphdbg.tui.stage import FRAME_CELLS, Stage
 from graphdbg.tui.state import Area, Tab
 from graphdbg.tui.step_list import StepList
-from graphdbg.tui.text import key_hint, line
+from graphdbg.tui.text import line
 from graphdbg.tui.why_panel import miss_row
 
 if TYPE_CHECKING:
@@ -117,8 +117,7 @@ class MainScreen(Screen[None]):
         current = app.debuggee.group_of(view.miss) if view.at_miss else None
         self.misses.show(len(groups), partial(miss_row, app), current)
         self.panel.write(panel_text(app))
-        problem = line((f"✗ {app.problem}", "wrong"), "  ", key_hint("escape", "hides this"))
-        self.problem.write([problem] if app.problem else [])
+        self.problem.write([line((f"✗ {app.problem}", "wrong"))] if app.problem else [])
         self.message.write([app.message] if app.message else [])
         self.header.show(1, lambda _, width: status.header(app, width))
         self.footer.show(1, lambda _, width: status.footer(app, width))

@@ -54,4 +54,5 @@ def _node(app: Debugger) -> list[Text]:
         return describe_node(app.debuggee, app.view, node)
     if box := app.stage.selected:
         return describe_box(box)
-    return [line(("Select a node: click it, or press tab and then the arrow keys.", "dim"))]
+    keys = "an arrow key" if app.main.focus_area in app.stage.panes else "tab"
+    return [line((f"Select a node: click it, or press {keys}.", "dim"))]

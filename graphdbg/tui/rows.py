@@ -14,6 +14,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from graphdbg.draw.prose import wrapped
 from graphdbg.tui.looks import Ink
 from graphdbg.tui.text import line
 
@@ -134,7 +135,7 @@ class Page(Rows):
         self._wrap()
 
     def _wrap(self) -> None:
-        rows = [row for text in self._paragraphs for row in self.ink.wrapped(text, self.size.width)]
+        rows = [row for text in self._paragraphs for row in wrapped(text, self.size.width)]
         self.show(len(rows), lambda index, _: rows[index])
 
     def on_resize(self) -> None:

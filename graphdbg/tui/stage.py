@@ -14,6 +14,7 @@ from graphdbg.draw import (
     Box,
     Detail,
     Folding,
+    Group,
     Key,
     Mark,
     Overlay,
@@ -111,8 +112,9 @@ class Director:
         if view.whole:
             body = view.bodies[-1] if view.bodies else None
             picture = self._whole(view.step, body, view.folding, view.detail, _inside(room).width)
-            path = [f" ▸ {body.node.op.type} {body.name}" for body in view.bodies]
-            return {Area.AFTER: Pane(line("Whole graph", *path), picture)}
+            path = [f" ▸ {body.title}" for body in view.bodies]
+            title = line("Whole graph", *path, (self._module_of_selection(view, picture), "dim"))
+            return {Area.AFTER: Pane(title, picture)}
         if view.at_miss and view.miss:
             return self._site(view.miss, radius, view.detail, room)
         since, step = view.span
@@ -128,6 +130,19 @@ class Director:
             Area.BEFORE: Pane(line("Before", f": step {since}" * compared), scene.before),
             Area.AFTER: Pane(line("After", f": step {step}" * compared), scene.after),
         }
+
+    def _module_of_selection(self, view: View, picture: Picture) -> str:
+        """An open module has no box any more, so the title says where the user is."""
+        key = self._selected(view, [picture])
+        box = picture.box_of(key)
+        if box is None or not box.nodes:
+            return ""
+        if isinstance(box.key, Group):
+            module = ".".join(box.key.paths[0][:-1])
+        else:
+            outline = view.bodies[-1].outline if view.bodies else self._debuggee.outline
+            module = outline.module_of(box.nodes[0])
+        return f"  in {module}" if module else ""
 
     def _lay_out_scene(
         self, span: tuple[int, int], radius: int, detail: Detail | None, room: Size

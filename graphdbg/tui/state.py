@@ -43,6 +43,11 @@ class Body:
     outer: Folding
     from_whole: bool
 
+    @property
+    def title(self) -> str:
+        """The operator, and which of its bodies if that has a name of its own."""
+        return " ".join(dict.fromkeys([self.node.op.type, self.name]))
+
 
 @dataclass(frozen=True)
 class View:

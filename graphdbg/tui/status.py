@@ -34,7 +34,8 @@ def header(app: Debugger, width: int) -> Text:
         place = joined([place, (rule.name, "key"), badge(debuggee.results.get(view.step))])
         formula = f"  {rule.formula}"
     sizes = " → ".join(f"{trace.node_count(index):,}" for index in dict.fromkeys((0, view.step)))
-    end = line("  ", joined([_modes(app), sizes]), (" nodes ", "dim"))
+    noun = "node" if trace.node_count(view.step) == 1 else "nodes"
+    end = line("  ", joined([_modes(app), sizes]), (f" {noun} ", "dim"))
     name = line(" ", (trace.name, "strong"))
     room = width - place.cell_len - end.cell_len
     if name.cell_len + len(formula) <= room:
@@ -53,7 +54,8 @@ def footer(app: Debugger, width: int, keys: list[tuple[str, str]] | None = None)
     """The keys that matter most here, as many as fit, and how the work in the background goes."""
     end = line(" ", _progress(app), " ")
     always = [key_hint("?", "help"), key_hint("q", "quit")]
-    hints = [key_hint(*hint) for hint in keys or _hints(app)]
+    keys = keys or [("escape", "hide the error")] * bool(app.problem) + _hints(app)
+    hints = [key_hint(*hint) for hint in keys]
     while hints and joined([*hints, *always]).cell_len + end.cell_len + 1 > width:
         hints.pop()
     return spread(line(" ", joined([*hints, *always])), end, width)

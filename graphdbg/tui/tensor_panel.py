@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 Pair = tuple[Value | None, Value | None]
 
-_MOST_PAIRS = 4
+_MOST_PAIRS, _MOST_INPUTS = 4, 8
 _MEANINGS = {Verdict.SAME: "bit for bit, on every probe", Verdict.CLOSE: "rounding only"}
 
 
@@ -43,7 +44,21 @@ def describe_tensors(app: Debugger) -> list[Text]:
     if answer is None:
         return [*lines, line(("…", "dim"))]
     more = len(pairs) - _MOST_PAIRS
-    return [*lines, *answer, *[line((f"and {counted(more, 'more value')}", "dim"))] * (more > 0)]
+    lines += [*answer, *[line((f"and {counted(more, 'more value')}", "dim"))] * (more > 0)]
+    return lines if app.stage.selected or view.at_miss else lines + _patch_inputs(app)
+
+
+def _patch_inputs(app: Debugger) -> list[Text]:
+    """The shapes that go into the step, for which a small picture has no room."""
+    since, index = app.view.span
+    if index != since + 1:
+        return []
+    removed, graph = app.debuggee.trace.step(index).change.removed, app.debuggee.cursor.seek(since)
+    read = dict.fromkeys(value for node in removed for value in graph.inputs_of(node))
+    facts = Counter(str(v.fact) for v in read if v and not v.const and v.producer not in removed)
+    texts = [f"{count}× " * (count > 1) + fact for fact, count in facts.most_common(_MOST_INPUTS)]
+    texts += ["…"] * (len(facts) > _MOST_INPUTS)
+    return [field("reads", ("  ".join(texts), "shape"))] if texts else []
 
 
 def pairs_in_view(app: Debugger) -> list[Pair]:

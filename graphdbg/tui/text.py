@@ -7,16 +7,14 @@ from typing import TypeAlias
 
 from rich.text import Text
 
+from graphdbg.draw.prose import Labelled
 from graphdbg.text import printable
 
 # Plain text, text with its role, or text that is styled already.
 Part: TypeAlias = str | tuple[str, str] | Text
 
 
-class Field(Text):
-    """A name and a text, whose further lines stand under its first when it is wrapped."""
-
-    INDENT = 9
+FIELD_INDENT = 9
 
 
 def line(*parts: Part) -> Text:
@@ -55,9 +53,7 @@ def spread(left: Part, right: Part, width: int) -> Text:
 
 
 def field(name: str, *parts: Part) -> Text:
-    text = Field()
-    text.append_text(line((name.ljust(Field.INDENT), "dim"), *parts))
-    return text
+    return Labelled(line((name.ljust(FIELD_INDENT), "dim")), line(*parts))
 
 
 def key_hint(key: str, meaning: str) -> Text:

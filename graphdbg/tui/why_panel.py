@@ -20,7 +20,7 @@ def miss_row(app: Debugger, index: int, width: int) -> Text:
     current = view.at_miss and index == debuggee.group_of(view.miss)
     start = line(("▶" if current else " ", "accent"), ("? ", "missed"), group.first.rule, " ")
     place = short_module(debuggee.outline.module_of(group.first.node), width - start.cell_len)
-    end = f"×{group.size}" if group.size > 1 else place
+    end = f" ×{group.size}" if group.size > 1 else place
     return spread(start, (end, "dim"), width)
 
 

@@ -12,8 +12,9 @@ from graphdbg.text import counted
 from graphdbg.trace.breakpoints import find_step
 from graphdbg.tui.commands import missing
 from graphdbg.tui.debuggee import Debuggee
+from graphdbg.tui.jobs import describe
 from graphdbg.tui.place import same_place
-from graphdbg.tui.state import Tab
+from graphdbg.tui.state import Area, Tab
 
 if TYPE_CHECKING:
     from graphdbg.tui.app import Debugger
@@ -49,6 +50,7 @@ def check(app: Debugger) -> None:
         go_on()
 
     def failed(error: Exception) -> None:
+        debuggee.give_up_checking(describe(error))
         app.complain(error)
         go_on()
 
@@ -82,7 +84,9 @@ def _land(app: Debugger) -> None:
     elif debuggee.bad:
         app.show(step=min(debuggee.bad))
     elif debuggee.refusal:
-        app.show(step=len(trace), whole=True)
+        app.show(step=len(trace), whole=True, focus=Area.AFTER, tab=Tab.NODE)
+        if blocker := debuggee.refusal.node:
+            app.show(selected=blocker, folding=app.outline.reveal(app.view.folding, blocker))
     elif fusion := find_step(trace, 0, 1, lambda step: debuggee.is_fusion(step.index)):
         app.show(step=fusion)
     elif not recording:
@@ -107,9 +111,8 @@ def reload(app: Debugger, skip: tuple[str, ...]) -> None:
         view = same_place(app.view, old.trace, new.trace)
         app.jobs.abandon_all()
         app.adopt(new, view)
-        app.say(
-            f"Reloaded: {counted(len(new.trace), 'step')}, where there were {len(old.trace):,}."
-        )
+        earlier = "as before" if len(new.trace) == len(old.trace) else f"from {len(old.trace):,}"
+        app.say(f"Reloaded: {counted(len(new.trace), 'step')}, {earlier}.")
         if error:
             note_failure(app, error)
         check(app)

@@ -78,6 +78,9 @@ async def test_missing_weights_are_named_and_the_graph_stays_usable(tmp_path):
     async with debugging(path, size=LARGE, troubled=True) as user:
         assert "weights.bin" in user.screen
         assert "not checked" in user.screen
+        assert "pending" not in user.screen
+        await user.press("i")
+        assert "weights.bin" in user.app.message.plain
         await user.press("escape", "g")
         assert "weights.bin" not in user.screen
         assert "layers" in user.screen
@@ -88,6 +91,7 @@ async def test_a_refused_batchify_shows_how_far_it_got():
     graph = build(op.NonZero(relu(value("x", "f32", [4]))))
     async with debugging(graph, batchify="B", troubled=True) as user:
         overlay = user.app.stage.overlay
+        assert overlay.selected.op.type == "NonZero"
         assert [(n.op.type, mark) for n, mark in overlay.marks.items()] == [
             ("NonZero", Mark.BLOCKER)
         ]
@@ -153,3 +157,13 @@ async def test_two_models_open_on_the_guilty_patch():
         assert "✗ differs" in user.screen
         assert "+ Mul 1.7" in user.screen
         assert "Missed" not in user.screen
+
+
+@driven
+async def test_stepping_away_from_a_miss_leaves_its_explanation_behind():
+    graph = build(X * relu(sigmoid(X)) + tanh(X) * sigmoid(tanh(X)))
+    async with debugging(graph) as user:
+        await user.press("w")
+        assert "stands between" in user.screen
+        await user.press("home")
+        assert "stands between" not in user.screen

@@ -30,7 +30,7 @@ async def test_it_opens_on_the_first_fusion_and_steps(size):
 @driven
 async def test_the_panes_and_tabs_of_one_step(size):
     async with debugging("silu", size=size) as user:
-        for text in ("− Sigmoid", "− Mul", "+ Silu", "✓ same", "identical", "before", "mean"):
+        for text in ("− Sigmoid", "− Mul", "+ Silu", "✓ same", "identical", "both", "reads"):
             assert text in user.screen
         await user.press("2", "z")
         assert "x * sigmoid(x)" in user.screen.lower()

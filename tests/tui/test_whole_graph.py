@@ -113,3 +113,22 @@ async def test_an_axis_is_followed_until_it_is_reduced():
         }
         assert axes == {None: (2,), "Relu": (2,), "Transpose": (0,)}
         assert "ReduceSum reduces it" in user.screen
+
+
+@driven
+async def test_the_title_says_where_the_selection_is():
+    async with debugging("llama") as user:
+        await user.press("g")
+        await user.answer("/", text="layers.1 rope")
+        assert "layers.1.self_attn ─" in user.screen.splitlines()[1]
+        await user.press("enter")
+        assert "Whole graph ▸ ApplyRope ─" in user.screen
+
+
+@driven
+async def test_a_huge_graph_is_not_unfolded_at_once(monkeypatch):
+    monkeypatch.setattr("graphdbg.tui.commands.exploring._MOST_UNFOLDED", 100)
+    async with debugging("llama", step=0, settled=False) as user:
+        await user.press("u")
+        assert "over 100 nodes" in user.screen
+        assert not user.view.folding.flat

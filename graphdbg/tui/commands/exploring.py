@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 _UNITS = {"up": Offset(0, -1), "down": Offset(0, 1), "left": Offset(-1, 0), "right": Offset(1, 0)}
 _PAN_ROWS = 4
 _WIDEST_RADIUS = 8
+# Each step lays an unfolded graph out anew, and no key is answered meanwhile.
+_MOST_UNFOLDED = 20_000
 
 
 def next_area(app: Debugger, direction: int) -> None:
@@ -137,6 +139,11 @@ def refold(app: Debugger, option: str) -> None:
     view = app.view
     switched: dict[str, Any] = {option: not getattr(view.folding, option)}
     folding = replace(view.folding, **switched)
+    if folding.flat and len(app.debuggee.trace.first) > _MOST_UNFOLDED:
+        raise GraphdbgError(
+            f"A model of over {_MOST_UNFOLDED:,} nodes is not unfolded at once. "
+            "Open a group with enter, or search with /."
+        )
     app.show(folding=folding, whole=True, focus=Area.AFTER)
 
 

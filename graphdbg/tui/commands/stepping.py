@@ -13,6 +13,7 @@ from graphdbg.trace.breakpoints import find_step
 from graphdbg.trace.passes import Pass, passes
 from graphdbg.tui.node_panel import tally
 from graphdbg.tui.picker import MOST_CHOICES, Choice, Choices, among, has_words
+from graphdbg.tui.state import Tab
 from graphdbg.tui.text import Part, joined, line, padded
 from graphdbg.tui.verdicts import badge, worst_sign
 
@@ -24,6 +25,8 @@ def go(app: Debugger, index: int, **changes: object) -> None:
     """Show a step, from wherever the user is: a body or a miss is left behind."""
     view = app.view
     leaving: dict[str, object] = {"at_miss": False, "playing": False}
+    if view.at_miss and view.tab is Tab.WHY_NOT:
+        leaving["tab"] = Tab.TENSORS
     if view.bodies:
         outermost = view.bodies[0]
         leaving |= {"bodies": (), "folding": outermost.outer, "selected": outermost.node}
@@ -57,7 +60,7 @@ def seek(app: Debugger, direction: int, wanted: Callable[[Step], bool], what: st
 
 
 def fusion(app: Debugger, direction: int) -> None:
-    seek(app, direction, lambda step: app.debuggee.is_fusion(step.index), "step but clean-up")
+    seek(app, direction, lambda step: app.debuggee.is_fusion(step.index), "fusion")
 
 
 def same_rule(app: Debugger, direction: int) -> None:
@@ -148,7 +151,7 @@ def overview(app: Debugger) -> None:
         text: list[Part] = [
             line(worst_sign(map(debuggee.verdict, entry.steps)), " ", padded(entry.rule, width)),
             f"{counted(len(entry.steps), 'step'):>11}",
-            f"{entry.growth:>+6,} nodes".replace("-", "−"),
+            f"{entry.growth:>+6,} node{' ' if abs(entry.growth) == 1 else 's'}".replace("-", "−"),
             (f"+ {tally(entry.came)}" if entry.came else "", "added"),
             (f"− {tally(entry.went)}" if entry.went else "", "removed"),
         ]

@@ -17,7 +17,7 @@ from graphdbg.tui.bars import bars, figure, subscript
 from graphdbg.tui.inspector.charts import merged
 from graphdbg.tui.inspector.plane import Plane
 from graphdbg.tui.inspector.reading import Reading, Side, Subject
-from graphdbg.tui.text import Field, Part, field, joined, line, padded, spread, tail
+from graphdbg.tui.text import FIELD_INDENT, Part, field, joined, line, padded, spread, tail
 
 _HEADINGS = ("", "min", "mean", "max", "NaN", "inf", "mask")
 _SPARKLINE_CELLS = range(8, 37)
@@ -176,7 +176,7 @@ def _comparison(reading: Reading, width: int) -> list[Text]:
     rest = joined(_named(name, text) for name, text in measures.items() if text)
     if verdict.cell_len + rest.cell_len + 2 <= width:
         return [*lines, line(verdict, "  ", rest)]
-    return [*lines, verdict, line(padded("", Field.INDENT), rest)]
+    return [*lines, verdict, line(padded("", FIELD_INDENT), rest)]
 
 
 def _named(name: str, text: str) -> Text:

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.message import Message
 
+from graphdbg.draw.prose import wrapped
 from graphdbg.evaluate.blocks import Index
 from graphdbg.tui.rows import Framed
 from graphdbg.tui.text import line
@@ -32,7 +33,7 @@ class Pane(Framed):
         self.repaint()
 
     def note(self, text: str) -> None:
-        self.draw(lambda size: self.ink.wrapped(line((text, "dim")), size.width))
+        self.draw(lambda size: wrapped(line((text, "dim")), size.width))
 
     def repaint(self) -> None:
         if self._drawing and (size := self.size):

@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
+from graphdbg.draw.prose import wrapped
 from graphdbg.errors import GraphdbgError
 from graphdbg.progress import Progress
 from graphdbg.tui import status
@@ -131,7 +132,7 @@ class InspectorScreen(Screen[None]):
         if reading:
             room = max(width - self._figures.gutter.width, 1)
             table = figures.figure_lines(reading, room)
-            rows = sum(len(self.app.ink.wrapped(text, room)) for text in table)
+            rows = sum(len(wrapped(text, room)) for text in table)
             self._figures.styles.height = rows + self._figures.gutter.height
             self._figures.write(table)
         else:
