@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeAlias
@@ -29,18 +28,27 @@ _MOST_RULES, _MOST_NAMES, _WIDEST_RULE = 24, 4, 44
 
 
 def print_summary(report: Report, advice: str | None = None) -> None:
-    colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     paragraphs = [_opening(report), _table(report), _finding(report, advice), _closing(report)]
-    texts = ("\n".join(_rendered(line, colored) for line in lines) for lines in paragraphs)
-    print("\n\n".join(filter(None, texts)))
+    blocks = filter(None, map(list, paragraphs))
+    lines = [line for block in blocks for line in ([], *block)][1:]
+    if sys.stdout.isatty():
+        _print_styled(lines)
+    else:
+        print("\n".join(printable("".join(text for text, _ in line)) for line in lines))
 
 
-def _rendered(line: Line, colored: bool) -> str:
-    if not colored:
-        return printable("".join(text for text, _ in line))
-    from rich.style import Style
+def _print_styled(lines: list[Line]) -> None:
+    """Only a terminal needs Rich. The first piece of an indented line is its label."""
+    from rich.text import Text
 
-    return "".join(Style.parse(style).render(printable(text)) for text, style in line)
+    from graphdbg.draw.prose import Labelled, print_prose
+
+    def styled(line: Line) -> Text:
+        pieces = [(printable(text), style) for text, style in line]
+        labels = int(len(line) > 1 and line[0][0].startswith(" "))
+        return Labelled(Text.assemble(*pieces[:labels]), Text.assemble(*pieces[labels:]))
+
+    print_prose(map(styled, lines))
 
 
 def _marked(verdict: Verdict, text: str) -> Line:
@@ -72,7 +80,7 @@ def _table(report: Report) -> Iterator[Line]:
     for rule in filter(shown.__contains__, by_rule):
         results = by_rule[rule]
         name = rule if len(rule) <= width else f"{rule[: width - 1]}…"
-        errors = [result.error for result in results if result.error]
+        errors = list(filter(None, map(_telling_error, results)))
         yield [
             (f"  {worst[rule].glyph} ", _COLORS[worst[rule]]),
             (f"{name:<{width}} {len(results):>6,}  {_counts(results)}", ""),
@@ -80,6 +88,11 @@ def _table(report: Report) -> Iterator[Line]:
         ]
     if hidden := len(by_rule) - len(shown):
         yield [(f"    and {counted(hidden, 'more rule')}; --json lists them all", "dim")]
+
+
+def _telling_error(result: StepResult) -> float:
+    """0 where there is none to tell: if integers differ or a NaN is new, it is just infinite."""
+    return result.error if result.error and math.isfinite(result.error) else 0.0
 
 
 def _counts(results: Iterable[StepResult]) -> str:
@@ -120,8 +133,8 @@ def _names(nodes: Collection[Node]) -> str:
 
 def _evidence(report: Report, result: StepResult) -> dict[str, str | None]:
     evidence = {"finding": result.reason}
-    if result.error:
-        evidence["error"] = f"{_number(result.error)}, and the limit is {report.limit:g}"
+    if error := _telling_error(result):
+        evidence["error"] = f"{_number(error)}, and the limit is {report.limit:g}"
     for probe in report.probes:
         if probe.name == result.probe:
             inputs = [f"{name} {describe(data)}" for name, data in probe.feeds.items()]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from graphdbg.graph import Node, Value
 from graphdbg.rewrite import Rule
+from graphdbg.rules import RULES
 from graphdbg.trace import Step, Stop
 from graphdbg.why.fates import Fates
 from graphdbg.why.misses import Cause, Miss
@@ -18,6 +19,8 @@ from graphdbg.why.sites import Site
 from graphdbg.why.wording import Finding, findings, twin_of
 
 _WORD = re.compile(r"[^\s,;]+")
+# What a slip of the pen in a pattern looks like.
+_SLIPS = frozenset({Cause.CONSTANT, Cause.OPERATOR, Cause.ATTRIBUTE, Cause.SOURCES})
 
 
 class Answers:
@@ -38,7 +41,7 @@ class Answers:
             site.rule.name,
             self.in_last_graph(site.root) or site.root,
             reason,
-            "; ".join(dict.fromkeys(finding.hint for finding in found if finding.hint)),
+            _remedy(site.rule, found),
             found[0].cause,
             site.rule.formula,
             self._all_in_last_graph(site.matched),
@@ -135,3 +138,11 @@ def _without_names(reason: str, site: Site) -> str:
         for named in (*values, *site.wiring, *site.culprits)
     }
     return _WORD.sub(lambda word: roles.get(word[0], word[0]), reason)
+
+
+def _remedy(rule: Rule, found: list[Finding]) -> str:
+    """A user's own pattern is likelier to be wrong than the model that it was written for."""
+    hint = "; ".join(dict.fromkeys(finding.hint for finding in found if finding.hint))
+    if rule in RULES.values() or not any(finding.cause in _SLIPS for finding in found):
+        return hint
+    return f"change the pattern at {rule.location()}; or, if the model is wrong, {hint}"

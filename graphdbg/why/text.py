@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from graphdbg.draw import Look, Mark
+from graphdbg.draw.prose import Labelled
 from graphdbg.graph import Node
 from graphdbg.text import counted, printable
 from graphdbg.why.misses import Explanation, Fit, Group, Miss, Part, Tally
@@ -38,7 +40,7 @@ def report(explanation: Explanation, look: Look, *, in_full: bool = False) -> li
 
 def describe(miss: Miss, look: Look, count: int = 1) -> list[Text]:
     """One miss in full. `count` is how many there are like it."""
-    lines = [_heading(miss, look, count), _line(look, ("  ", "text"), (miss.reason, "blocker"))]
+    lines = [_heading(miss, look, count), _fact(look, "", (miss.reason, "blocker"))]
     if miss.parts:
         lines += [Text(), *_tree(miss.parts, look), Text()]
     facts = [
@@ -48,10 +50,11 @@ def describe(miss: Miss, look: Look, count: int = 1) -> list[Text]:
         ("it fuses if", miss.respelling) if miss.respelling else ("to fix it", miss.hint),
         ("holds up", listed(f"{other.rule} at {other.name}" for other in _held_up(miss))),
     ]
-    lines += [
-        _line(look, (f"  {label:<13}", "dim"), (text, "text")) for label, text in facts if text
-    ]
-    return lines
+    return lines + [_fact(look, f"{label:<13}", (text, "text")) for label, text in facts if text]
+
+
+def _fact(look: Look, label: str, text: tuple[str, str]) -> Text:
+    return Labelled(_line(look, (f"  {label}", "dim")), _line(look, text))
 
 
 def _held_up(miss: Miss) -> Iterator[Miss]:
@@ -77,15 +80,21 @@ def _tree(parts: Sequence[Part], look: Look) -> Iterator[Text]:
     branches = list(_branches([part.depth for part in parts]))
     labels = [printable(part.pattern or "(not in the pattern)") for part in parts]
     width = max(cell_len(branch + label) for branch, label in zip(branches, labels, strict=True))
-    for part, branch, label in zip(parts, branches, labels, strict=True):
+    founds = _without_scope([part.found for part in parts])
+    for part, branch, label, found in zip(parts, branches, labels, founds, strict=True):
         mark = _MARKS[part.fit]
         padding = " " * (width - cell_len(branch + label) + 3)
-        yield _line(
-            look,
-            (f"  {branch}", "edge"),
-            (f"{mark.glyph} {label}", mark.role),
-            (padding + part.found, "dim" if part.fit is Fit.MATCHED else mark.role),
+        yield Labelled(
+            _line(look, (f"  {branch}", "edge"), (f"{mark.glyph} {label}{padding}", mark.role)),
+            _line(look, (found, "dim" if part.fit is Fit.MATCHED else mark.role)),
         )
+
+
+def _without_scope(texts: list[str]) -> list[str]:
+    """Names such as /model/layers.0/mlp/Mul, less the start that they all share."""
+    names = [text.partition(" ")[0] for text in texts if text.startswith("/")]
+    scope = posixpath.commonpath(map(posixpath.dirname, names)) if names else "/"
+    return texts if scope == "/" else [text.replace(f"{scope}/", "…/") for text in texts]
 
 
 def _branches(depths: list[int]) -> Iterator[str]:

@@ -32,12 +32,8 @@ def run(args: Namespace) -> int:
 
 
 def _print(explanation: Explanation, args: Namespace) -> None:
-    from rich.console import Console
-
     from graphdbg.draw import make_look
-    from graphdbg.draw.console import print_lines
+    from graphdbg.draw.prose import print_prose
     from graphdbg.why.text import report
 
-    console = Console()
-    lines = report(explanation, make_look(args.theme, args.ascii), in_full=args.all)
-    print_lines(console, [list(line.render(console)) for line in lines])
+    print_prose(report(explanation, make_look(args.theme, args.ascii), in_full=args.all))
