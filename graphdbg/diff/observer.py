@@ -11,9 +11,8 @@ import numpy as np
 
 from graphdbg.diff.nearness import Sketch, sketch_of
 from graphdbg.evaluate.compare import error
-from graphdbg.evaluate.declared import input_aliases, pinned_sizes
 from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
-from graphdbg.evaluate.probes import Baseline
+from graphdbg.evaluate.handover import baseline_of
 from graphdbg.graph import Fact, Inputs, Node, Tensor, Value
 from graphdbg.progress import Progress
 from graphdbg.trace import Trace
@@ -79,8 +78,7 @@ class Observer:
         self._looks: dict[Value, Look] = {}
         # Choosing probes runs the first graph, and that pass serves here if nothing has changed.
         self._graph = trace.first
-        sizes, aliases = {**dims, **pinned_sizes(trace.steps)}, input_aliases(trace.steps)
-        baseline = Baseline(trace.first, feeds, sizes, progress, self._inputs_of, aliases)
+        baseline = baseline_of(trace, self._inputs_of, feeds, dims, progress, keep=True)
         self._graph, self._probes, self._all = trace.last, baseline.usable, baseline.evaluation
         if trace.steps:
             self._all.clear()

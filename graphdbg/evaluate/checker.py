@@ -18,10 +18,11 @@ from graphdbg.evaluate import compare, declared
 from graphdbg.evaluate.aimed import AimedProbes
 from graphdbg.evaluate.evaluator import Evaluation, Feeds, Row
 from graphdbg.evaluate.generator import LEFT_PADDING
+from graphdbg.evaluate.handover import baseline_of
 from graphdbg.evaluate.judge import Compared, Judge
 from graphdbg.evaluate.leads import leads_of
 from graphdbg.evaluate.outputs import judge_final
-from graphdbg.evaluate.probes import Baseline, Probe
+from graphdbg.evaluate.probes import Probe
 from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import Report, StepResult, Verdict
 from graphdbg.evaluate.sites import Site, paired_outputs, site_of
@@ -66,9 +67,7 @@ class _Checker:
             self.born_with.update(step.change.added)
         self.feeds, self.dims = feeds, {**dims, **declared.pinned_sizes(self.steps)}
         aliases = declared.input_aliases(self.steps)
-        self.baseline = Baseline(
-            first, feeds, self.dims, progress, self.born_with.__getitem__, aliases
-        )
+        self.baseline = baseline_of(trace, self.born_with.__getitem__, feeds, dims, progress)
         self.history = self.baseline.evaluation
         self.results: dict[int, StepResult] = {}
         self.aimed = AimedProbes(self.baseline, trace, self.limit, aliases)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -133,8 +134,15 @@ class Evaluation:
         self._budget, self._room = budget, budget
         self._rows: OrderedDict[Value, Row] = OrderedDict()
         self._sizes: dict[Value, int] = {}
-        self._bytes = 0
+        self.kept_bytes = 0
         self._ran: set[Node] = set()
+
+    def forked(self, inputs_of: Callable[[Node], Inputs]) -> Evaluation:
+        """One that starts from these tensors. `inputs_of` must wire up their nodes alike."""
+        fork = copy.copy(self)
+        fork.inputs_of = inputs_of
+        fork._rows, fork._sizes, fork._ran = self._rows.copy(), self._sizes.copy(), self._ran.copy()
+        return fork
 
     def row(self, value: Value) -> Row:
         if value in self._rows:
@@ -187,7 +195,7 @@ class Evaluation:
     def _forget(self, values: Iterable[Value]) -> None:
         for value in values:
             if self._rows.pop(value, None):
-                self._bytes -= self._sizes.pop(value)
+                self.kept_bytes -= self._sizes.pop(value)
 
     def _keep(self, value: Value, row: Row, inputs: Inputs) -> None:
         if value in self._rows:
@@ -195,10 +203,10 @@ class Evaluation:
         self._rows[value] = row
         size = bytes_in(row[0]) if row[0] is row[-1] else sum(map(bytes_in, row))
         self._sizes[value] = size
-        self._bytes += size
+        self.kept_bytes += size
         if _LEAST_ACTIVATIONS * size > self._room and not all(v.const for v in inputs if v):
             self._room = _LEAST_ACTIVATIONS * min(size, self._budget)
-        while self._bytes > self._room and len(self._rows) > 1:
+        while self.kept_bytes > self._room and len(self._rows) > 1:
             self._forget([next(iter(self._rows))])
 
     def _source(self, value: Value) -> Row:

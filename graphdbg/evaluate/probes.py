@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -98,6 +99,13 @@ class Baseline:
             ]:
                 self.notes.append(f"Generated inputs have {', '.join(ties)}. Otherwise {failure}")
         self.usable = self._usable()
+
+    def forked(self, inputs_of: Callable[[Node], Inputs], progress: Progress) -> Baseline:
+        """The same pass, for another caller to go on from."""
+        fork = copy.copy(self)
+        fork._inputs_of, fork._progress = inputs_of, progress
+        fork.evaluation = self.evaluation.forked(inputs_of)
+        return fork
 
     def _run(self, plan: Plan, larger: Plan) -> None:
         self._plan = plan

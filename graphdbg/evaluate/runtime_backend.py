@@ -18,6 +18,8 @@ from graphdbg.formats.sequences import TensorList
 from graphdbg.graph import DType, Op
 
 _FATAL_ONLY = 4
+# Given none, onnxruntime makes options for each run, which is a tenth of a small one.
+_PLAIN_RUN = onnxruntime.RunOptions()
 
 _NO_KERNEL = re.compile(
     "NOT_IMPLEMENTED|not a registered function/op|No Op registered|under development"
@@ -45,8 +47,8 @@ class RuntimeKernel:
         model = one_node_model(op, inputs, outputs, sized)
         self._has_bodies = op.has_bodies
         self._is_standard = op.schema is not None
-        self._slots = [slot for slot, data in enumerate(inputs) if data is not None]
-        self._inputs = [info.name for info in model.graph.input]
+        slots = [slot for slot, data in enumerate(inputs) if data is not None]
+        self._inputs = list(zip([info.name for info in model.graph.input], slots, strict=True))
         self._outputs = [info.name for info in model.graph.output]
         try:
             self._session = _session(model, capped=op.has_bodies)
@@ -63,12 +65,12 @@ class RuntimeKernel:
         }
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        feeds = {name: inputs[slot] for name, slot in zip(self._inputs, self._slots, strict=True)}
+        feeds = {name: inputs[slot] for name, slot in self._inputs}
         try:
             if self._has_bodies:
                 results = _run_watched(self._session, self._outputs, feeds)
             else:
-                results = self._session.run(self._outputs, feeds)
+                results = self._session.run(self._outputs, feeds, _PLAIN_RUN)
         except Exception as error:
             raise _translated(error, self._is_standard) from None
         for index, dtype in self._sequences.items():
