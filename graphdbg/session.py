@@ -94,7 +94,7 @@ class Session:
             from graphdbg.recorders import record
 
             limit = {"time_limit": source.time_limit} if source.time_limit else {}
-            options = self.tool_options | limit
+            options: dict[str, Any] = self.tool_options | limit
             record(trace, self.model_file, source.tool, **options, progress=progress)
         elif source.is_rewritten:
             self._rewrite(progress)

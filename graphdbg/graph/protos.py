@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -49,6 +49,19 @@ def read_op(
     called = map(callee_id, list(subgraphs.all_nodes([node]))[1:])
     callees = {key: functions[key] for key in called if key in functions}
     return Op(op_type, domain, opsets.get(domain, 1), node.attribute, function, callees)
+
+
+def body_key(function: Function) -> Hashable:
+    """What a function computes, whichever names an export gave to it and to those it calls."""
+
+    def node_key(node: onnx.NodeProto) -> Hashable:
+        callee = function.callees.get(callee_id(node))
+        attributes = tuple(attribute.SerializeToString() for attribute in node.attribute)
+        what = body_key(callee) if callee else callee_id(node)
+        return what, tuple(node.input), tuple(node.output), attributes
+
+    proto = function.proto
+    return tuple(proto.input), tuple(proto.output), tuple(map(node_key, proto.node))
 
 
 def is_constant_node(node: onnx.NodeProto) -> bool:

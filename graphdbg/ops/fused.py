@@ -19,6 +19,13 @@ from graphdbg.graph.builder import DEFAULT_OPSET
 from graphdbg.graph.expr import Call, Operand
 from graphdbg.graph.functions import function_of
 from graphdbg.graph.operators import FUSED_DOMAIN, kind_of, make_op
+from graphdbg.graph.protos import body_key, opsets_of
+
+
+class FusedCall(Call):
+    __slots__ = ("definition",)
+
+    definition: Fused
 
 
 class Fused:
@@ -33,6 +40,7 @@ class Fused:
         self.input_names = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
         keywords = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
         self.defaults = {k: tuple(v) if isinstance(v, list) else v for k, v in keywords.items()}
+        self._bodies: set[bytes] = set()
         self._specialised = lru_cache(maxsize=1024)(self._specialise)
 
     def __repr__(self) -> str:
@@ -49,7 +57,19 @@ class Fused:
                 )
             raise unknown_name(f"attribute of {self.name}", name, self.defaults)
         attributes = {name: self._plain(name, given) for name, given in attributes.items()}
-        return Call(self.name, inputs, attributes, domain=FUSED_DOMAIN, maker=self._make)
+        made = FusedCall(self.name, inputs, attributes, domain=FUSED_DOMAIN, maker=self._make)
+        made.definition = self
+        return made
+
+    def defines(self, op: Op, inputs: Sequence[Fact | None]) -> bool:
+        """Whether `op` has this formula. A file or a rule may give the name to another one."""
+        if op.function is None or op.function.digest in self._bodies:
+            return op.function is not None
+        try:
+            ours = self._make(inputs, op.attrs, opsets_of(op.function.proto.opset_import)).function
+        except (GraphdbgError, LookupError, TypeError, ValueError):
+            return False
+        return ours is not None and body_key(ours) == body_key(op.function)
 
     def _plain(self, name: str, given: Any) -> Any:
         """An attribute as a number, a string or a tuple of them."""
@@ -90,6 +110,7 @@ class Fused:
             raise GraphdbgError(f"{self.name} must return one expression, not {result!r}")
         body = build({"result": result}, formals, opset=opset, name=self.name)
         function = function_of(body, FUSED_DOMAIN, attributes)
+        self._bodies.add(function.digest)
         return make_op(self.name, FUSED_DOMAIN, 1, attributes, function)
 
 

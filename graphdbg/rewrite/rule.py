@@ -63,7 +63,8 @@ class Rule:
             inspect.signature(function).bind("m")
         except TypeError:
             raise GraphdbgError(f"a rule takes the match alone: def {self.name}(m)") from None
-        parts = terms.walk(term) if term else ()
+        parts = list(terms.walk(term)) if term else []
+        self._fused = {p.kind: p.definition for p in parts if isinstance(p, terms.Apply)}
         self.holes = frozenset(p.name for p in parts if isinstance(p, terms.Hole | terms.Label))
         for name in self.holes & {"graph", "node", *vars(Match)}:
             raise GraphdbgError(f"a part of a pattern cannot be called {name!r}: m.{name} is taken")
@@ -127,6 +128,10 @@ class Rule:
         try:
             rest = binding.values.get(REST.name)
             m.identify(rest is None or rest not in m.inputs, node, "lies outside the pattern")
+            for part in binding.nodes:
+                if fused := self._fused.get(part.op.kind):
+                    reason = f"is called {fused.name}, and has another formula"
+                    m.require(m.ask(fused.defines, part), part, reason, "add the rule set expand")
             result = self.function(m)
             if result is None or result is False:
                 reason = f"is left alone: the rule returned {result}, and gave no reason"

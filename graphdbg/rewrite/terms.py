@@ -13,6 +13,7 @@ from graphdbg.errors import GraphdbgError
 from graphdbg.graph import Expr, Value
 from graphdbg.graph.expr import Call, Named, Operand, Pick
 from graphdbg.graph.schemas import require_parameter
+from graphdbg.ops.fused import Fused, FusedCall
 from graphdbg.rewrite.patterns import About, Binds, Either, Var
 
 _numbers: dict[tuple[Any, ...], int] = {}
@@ -65,6 +66,7 @@ class Apply(_Keyed):
     args: tuple[Term | None, ...]
     params: tuple[tuple[str, Any], ...] = ()
     index: int = 0
+    definition: Fused | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,8 @@ def _apply(call: Call, index: int) -> Apply:
             raise GraphdbgError(f"in a pattern, {name} must be fixed: leave it out and use m.param")
         params.append((name, tuple(param) if isinstance(param, list) else param))
     args = tuple(None if arg is None else term_of(arg) for arg in call.args)
-    return Apply(call.kind, args, tuple(params), index)
+    definition = call.definition if isinstance(call, FusedCall) else None
+    return Apply(call.kind, args, tuple(params), index, definition)
 
 
 def children(term: Term) -> tuple[Term, ...]:

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from graphdbg import build, constant, op, value
+from graphdbg import build, constant, fused, op, ops, value
+from graphdbg.formats.onnx_reader import from_model
+from graphdbg.formats.onnx_writer import to_model
 from graphdbg.graph import Tensor
 from graphdbg.rewrite import Refusal, rewrite
 from graphdbg.rewrite.match import Context
@@ -67,3 +69,16 @@ def test_large_weights_are_folded_without_being_read():
     weights = Tensor(rows.dtype, (50_000, 8), unreadable, identity="on disk")
     trace = rewrite(build(rows @ op.Transpose(constant(weights)) * 0.5), [DEFAULT])
     assert trace.rule_counts() == {"fold_constant": 1, "matmul_scale": 1}
+
+
+def test_a_fused_operator_counts_by_its_formula_and_not_by_its_name():
+    @fused
+    def RotateHalf(x):
+        return -x
+
+    def rules_on_export(rotate):
+        ropes = [x * x + rotate(x) * x for x in (rows, value("y", "f32", [4]))]
+        return rewrite(from_model(to_model(build(ropes))), [DEFAULT]).rule_counts()
+
+    assert rules_on_export(ops.RotateHalf) == {"apply_rope": 2}
+    assert rules_on_export(RotateHalf) == {}
