@@ -20,28 +20,29 @@ _SHORTEST_NAME = 6
 
 
 def header(app: Debugger, width: int) -> Text:
-    """Where the user is. On a narrow screen the formula gives way first, then the model's name."""
+    """Where the user is. The formula gives way first, then the model's name, then the rule's."""
     view, debuggee = app.view, app.debuggee
     trace = debuggee.trace
     growing = "+" * ("record" in app.jobs)
     place = line("  step ", (f"{view.step}", "strong"), f" of {len(trace)}{growing}")
-    formula = ""
+    subject, verdict, formula = Text(), Text(), ""
     if view.at_miss and view.miss:
-        place = joined([place, line(("? missed ", "missed"), (view.miss.rule, "key"))])
+        subject = line(("  ? missed ", "missed"), (view.miss.rule, "key"))
         formula = f"  {view.miss.formula}"
     elif view.step:
         rule = trace.rules[trace.step(view.step).rule]
-        place = joined([place, (rule.name, "key"), badge(debuggee.results.get(view.step))])
-        formula = f"  {rule.formula}"
+        subject, formula = line("  ", (rule.name, "key")), f"  {rule.formula}"
+        verdict = line("  ", badge(debuggee.results.get(view.step)))
     sizes = " → ".join(f"{trace.node_count(index):,}" for index in dict.fromkeys((0, view.step)))
     noun = "node" if trace.node_count(view.step) == 1 else "nodes"
     end = line("  ", joined([_modes(app), sizes]), (f" {noun} ", "dim"))
     name = line(" ", (trace.name, "strong"))
-    room = width - place.cell_len - end.cell_len
-    if name.cell_len + len(formula) <= room:
-        place.append_text(line((formula, "dim")))
-    name.truncate(max(room, _SHORTEST_NAME), overflow="ellipsis")
-    return spread(line(name, place), end, width)
+    room = width - place.cell_len - verdict.cell_len - end.cell_len
+    if name.cell_len + subject.cell_len + len(formula) > room:
+        formula = ""
+    name.truncate(max(room - subject.cell_len, _SHORTEST_NAME), overflow="ellipsis")
+    subject.truncate(max(room - name.cell_len, _SHORTEST_NAME), overflow="ellipsis")
+    return spread(line(name, place, subject, verdict, (formula, "dim")), end, width)
 
 
 def _modes(app: Debugger) -> Text:

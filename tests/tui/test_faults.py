@@ -167,3 +167,9 @@ async def test_stepping_away_from_a_miss_leaves_its_explanation_behind():
         assert "stands between" in user.screen
         await user.press("home")
         assert "stands between" not in user.screen
+
+
+@driven
+async def test_a_long_name_gives_way_to_the_verdict():
+    async with debugging("gelu", "gelu_tanh", size=(60, 24)) as user:
+        assert "✗ differs" in user.screen.splitlines()[0]
