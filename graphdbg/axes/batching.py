@@ -19,7 +19,6 @@ from graphdbg.axes.terms import BATCH, Arranged, plain, shape_under, without
 from graphdbg.errors import GraphdbgError, unknown_name
 from graphdbg.graph import Dim, Expr, Fact, Graph, Inputs, Node, Patch, Port, Sym, Value, op, symbol
 from graphdbg.graph.builder import Builder, names_in
-from graphdbg.graph.dims import substitute
 from graphdbg.graph.graph import cone_within
 from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import Use, facts_of
@@ -197,7 +196,7 @@ class _NewAxis:
         return dict.fromkeys(v for v in values if self._single(v) in self.carrier.batched)
 
     def _start(self, value: Value, inputs: Mapping[Value, int | None]) -> None:
-        shape = value.shape and tuple(substitute(dim, self.pinned) for dim in value.shape)
+        shape = value.fact.at_sizes(self.pinned).shape
         if shape != value.shape and value.default is None:
             single = self.singles[value] = Value(value.name, Fact(value.dtype, shape))
             self.inputs[value] = single

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from graphdbg.graph import DType, Fact, Graph, Inputs, Node, NotStatic, Op, Tensor, Value
+from graphdbg.graph.params import TO_THE_END
 
 _COMMUTATIVE = frozenset(
     "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor".split()
 )
 _MOST_LISTED = 6
-_TO_THE_END = 2**31 - 1
 # Stands for an operand that arrives by wire.
 _WIRED = "_"
 
@@ -140,7 +140,7 @@ def _on_axes(reading: _Reading) -> str:
 def _slice(reading: _Reading) -> str:
     def window(start: Any, end: Any, step: Any) -> str:
         backwards = isinstance(step, int) and step < 0
-        endless = isinstance(end, int) and (-end if backwards else end) >= _TO_THE_END
+        endless = isinstance(end, int) and (-end if backwards else end) >= TO_THE_END
         text = f"{'' if start == 0 and step == 1 else start}:{'' if endless else end}"
         return text if step == 1 else f"{text}:{step}"
 

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import onnx
 from google.protobuf.message import Message
 from onnx import helper
@@ -61,7 +60,7 @@ def _spill(tensor: Tensor, name: str, data: BinaryIO, location: str) -> onnx.Ten
     data.write(bytes(-data.tell() % _PAGE))
     offset = data.tell()
     if tensor.dtype.is_float or tensor.dtype.is_int:
-        data.write(np.ascontiguousarray(tensor.array).reshape(-1).view(np.uint8).data)
+        data.write(tensor.raw_bytes())
     else:
         data.write(onnx.numpy_helper.from_array(tensor.array).raw_data)
     proto = onnx.TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape)

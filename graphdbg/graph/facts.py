@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import onnx
 
-from graphdbg.graph.dims import Dim, Shape, is_known, static_size, symbol, unknown
+from graphdbg.graph.dims import Dim, Shape, is_known, static_size, substitute, symbol, unknown
 from graphdbg.graph.dtypes import DType
 
 # Integer tensors up to this size carry their elements, which is what resolves shape arithmetic.
@@ -43,6 +43,10 @@ class Fact(NamedTuple):
         if self.container is not None:
             return str(self.to_proto().WhichOneof("value")).removesuffix("_type")
         return f"{self.dtype}{self.shape_text}"
+
+    def at_sizes(self, sizes: Mapping[str, Dim]) -> Fact:
+        """The dtype and the shape, with the named symbols replaced."""
+        return Fact(self.dtype, self.shape and tuple(substitute(dim, sizes) for dim in self.shape))
 
     def contradicts(self, other: Fact) -> bool:
         """Whether no tensor can fit both facts."""

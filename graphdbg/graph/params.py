@@ -16,7 +16,7 @@ from graphdbg.graph.operators import NotStatic, Op
 Facts: TypeAlias = Sequence[Fact | None]
 
 # Exporters write "to the end" as the largest int32 or int64. No symbolic axis is that long.
-_FAR = 2**31 - 1
+TO_THE_END = 2**31 - 1
 
 
 def shape_of(fact: Fact | None) -> Shape:
@@ -116,7 +116,7 @@ def slice_windows(op: Op, inputs: Facts) -> dict[int, Window]:
 
 def _window(size: Dim, start: Dim, end: Dim, step: int) -> Window:
     def clamp(index: Dim, low: Dim, high: Dim) -> Dim:
-        if isinstance(index, int) and not isinstance(size, int) and abs(index) >= _FAR:
+        if isinstance(index, int) and not isinstance(size, int) and abs(index) >= TO_THE_END:
             return high if index > 0 else low
         if index == size or is_nonnegative(index):
             return low if index == low and step > 0 else minimum(index, high)
@@ -126,7 +126,7 @@ def _window(size: Dim, start: Dim, end: Dim, step: int) -> Window:
 
     if step > 0:
         return Window(clamp(start, 0, size), clamp(end, 0, size), step)
-    if step == 0 or (isinstance(end, int) and end >= _FAR):
+    if step == 0 or (isinstance(end, int) and end >= TO_THE_END):
         # onnxruntime reads a backward slice to the largest integer as "to the front"; ONNX not.
         raise NotStatic("ends")
     return Window(minimum(clamp(start, 0, size - 1), size - 1), clamp(end, -1, size - 1), step)

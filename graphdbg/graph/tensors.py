@@ -112,6 +112,10 @@ class Tensor:
             self._kept = array
         return array
 
+    def raw_bytes(self) -> memoryview:
+        """The elements of a float or integer tensor, row by row, uncopied if they lie so."""
+        return np.ascontiguousarray(self.array).reshape(-1).view(np.uint8).data
+
     @cached_property
     def fact(self) -> Fact:
         exact = self.dtype.is_int or self.dtype == DType.BOOL

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from graphdbg import graph as graphs
 from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.formats.input_fitting import symbol_sizes
-from graphdbg.graph import Fact, Graph, Patch, Value, constant
-from graphdbg.graph.dims import substitute
+from graphdbg.graph import Graph, Patch, Value, constant
 from graphdbg.respell.cutouts import varying_values
 from graphdbg.respell.edits import Repairs
 from graphdbg.respell.formulas import ONES, ZEROS, Edit, Formula, parts_of, without_weight
@@ -56,9 +55,8 @@ def freeze_weights(graph: Graph, values: Collection[Value], feeds: Feeds) -> Pat
 def pin_sizes(graph: Graph, values: Collection[Value], feeds: Feeds) -> Patch | None:
     sizes, swaps = symbol_sizes(graph, feeds), {}
     for old in graph.inputs:
-        shape = old.shape and tuple(substitute(dim, sizes) for dim in old.shape)
-        if shape != old.shape:
-            swaps[old] = Value(old.name, Fact(old.dtype, shape))
+        if (pinned := old.fact.at_sizes(sizes)).shape != old.shape:
+            swaps[old] = Value(old.name, pinned)
             swaps[old].default = old.default
     return graph.swapping_inputs(swaps) if swaps else None
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
-import numpy as np
 import onnx
 from google.protobuf.message import Message
 
@@ -127,7 +126,7 @@ class _Writer:
             return {"message": self._span(tensor.to_proto())}
         padding = -(_ZIP_HEADER_BYTES + self._weights_size) % layout.ALIGNMENT
         offset = self._weights_size + self._weights.write(bytes(padding))
-        self._weights.write(np.ascontiguousarray(tensor.array).reshape(-1).view(np.uint8).data)
+        self._weights.write(tensor.raw_bytes())
         self._weights_size = offset + tensor.nbytes
         return {"dtype": tensor.dtype, "shape": tensor.shape, "offset": offset}
 

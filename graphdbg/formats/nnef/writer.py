@@ -36,7 +36,7 @@ from graphdbg.graph import (
     constant,
 )
 from graphdbg.graph.builder import DEFAULT_OPSET, Builder
-from graphdbg.graph.dims import is_known, substitute, symbols_in
+from graphdbg.graph.dims import is_known, symbols_in
 from graphdbg.graph.inference import infer
 from graphdbg.graph.inference.arithmetic import as_array
 from graphdbg.graph.names import Names
@@ -68,7 +68,7 @@ def _fixed_inputs(graph: Graph, dims: Mapping[str, int]) -> dict[Value, Fact]:
             )
         if value.dtype not in tensor_file.DTYPES:
             raise GraphdbgError(f"the input {value.name!r} is {value.fact}, which NNEF lacks")
-        facts[value] = Fact(value.dtype, tuple(substitute(dim, dims) for dim in value.shape))
+        facts[value] = value.fact.at_sizes(dims)
     open_sizes = [symbols_in(dim) for fact in facts.values() for dim in fact.shape or ()]
     if symbols := sorted(set().union(*open_sizes)):
         options = " ".join(f"--dim {printable(name)}=N" for name in symbols)
