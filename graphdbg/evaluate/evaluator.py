@@ -220,10 +220,7 @@ class Evaluation:
 
 
 class Evaluator:
-    """The tensors of one graph on one set of inputs.
-
-    If the graph is patched afterwards, tell `follow`. Not for several threads at once.
-    """
+    """The tensors of one graph, which must not change, on one set of inputs. For one thread."""
 
     def __init__(
         self,
@@ -256,7 +253,3 @@ class Evaluator:
     def outputs(self) -> dict[str, Array]:
         named = self.graph.named_outputs
         return dict(zip(named, self.get_all(list(named.values())), strict=True))
-
-    def follow(self, change: Change) -> None:
-        """Drop what went stale when `change` was applied to the graph, or undone."""
-        self._evaluation.follow(self.graph, [change])

@@ -13,6 +13,7 @@ from graphdbg.evaluate import compare
 from graphdbg.evaluate.data import fact_of
 from graphdbg.evaluate.failures import Failure, NodeError
 from graphdbg.evaluate.kernels import lowered_body, run_node
+from graphdbg.evaluate.measures import is_numeric
 from graphdbg.graph import DType, Inputs, Node, Op, Value
 from graphdbg.graph.nodes import facts_of
 
@@ -56,7 +57,7 @@ class Referee:
         With `spread`, the ties are far upstream, and all that they could move counts as rounding.
         """
         exacts = [run[value] for run in self._runs]
-        if not exacts or not all(_is_numeric(x) and x.shape == old.shape for x in (old, *exacts)):
+        if not exacts or not all(is_numeric(x) and x.shape == old.shape for x in (old, *exacts)):
             return None
         allowed = 0.0
         if compare.is_inexact(old.dtype):
@@ -133,17 +134,10 @@ class Referee:
         return op
 
 
-def _is_numeric(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype.kind != "O"
-
-
 def _as(data: Any, dtype: DType) -> Any:
     """`data` in `dtype`, if both are floats."""
-    if (
-        isinstance(data, np.generic | np.ndarray)
-        and DType.of(data.dtype).is_float
-        and dtype.is_float
-    ):
+    is_float = isinstance(data, np.generic | np.ndarray) and DType.of(data.dtype).is_float
+    if is_float and dtype.is_float:
         with np.errstate(over="ignore"):
             return np.asarray(data, dtype.numpy)
     return data

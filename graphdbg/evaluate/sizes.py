@@ -22,8 +22,6 @@ Sizes: TypeAlias = dict[str, int]
 # They are small, so that a check is quick, and distinct, so that a swapped axis shows.
 _BATCHES = (2, 3, 1)
 _LENGTHS = ((5, 3, 7, 4, 6, 8, 9), (11, 6, 9, 10, 7, 12, 13), (1,))
-VARIANTS = range(len(_BATCHES))
-
 _FURTHEST_BOUND = 512
 
 _USUAL_SIZES = {r"^(num_)?channels$": 3, r"^(image_)?(height|width)$": 32}
@@ -198,7 +196,7 @@ class Axes:
         return 0
 
     def sizes(self, plan: Plan, variant: int) -> Sizes:
-        """The size of every symbol, in one of the `VARIANTS`."""
+        """The size of every symbol, in one of the three variants."""
         names, batches = self.open_symbols(plan), self.batch_symbols(plan)
         lengths = _LENGTHS[variant]
         free = [name for name in names if name not in batches and name not in plan.ties]

@@ -1,6 +1,6 @@
 """Pictures and pages to share. They show what the terminal shows, in the same themes."""
 
 from graphdbg.export.page import export_html
-from graphdbg.export.pictures import PICTURE_SUFFIXES, export_picture
+from graphdbg.export.pictures import export_picture
 
-__all__ = ["PICTURE_SUFFIXES", "export_html", "export_picture"]
+__all__ = ["export_html", "export_picture"]

@@ -12,7 +12,7 @@ from graphdbg.errors import GraphdbgError
 from graphdbg.formats.files import atomic_write
 from graphdbg.trace import Trace
 
-PICTURE_SUFFIXES = (".dot", ".svg", ".png", ".pdf")
+_SUFFIXES = (".dot", ".svg", ".png", ".pdf")
 
 # Graphviz's time grows with the boxes, and faster with the layers that long edges pass.
 _MOST_BOXES = 500
@@ -39,8 +39,8 @@ def export_picture(
 
     path, index, theme = Path(path), trace.resolve(step), load_theme(theme)
     suffix = path.suffix.lower()
-    if suffix not in PICTURE_SUFFIXES:
-        raise GraphdbgError(f"{path} is no picture's name: end it in {', '.join(PICTURE_SUFFIXES)}")
+    if suffix not in _SUFFIXES:
+        raise GraphdbgError(f"{path} is no picture's name: end it in {', '.join(_SUFFIXES)}")
     whole = whole or (index == 0 and since is None)
     if whole:
         panes = {"": _whole_diagram(trace, index, folding)}

@@ -39,7 +39,6 @@ class Schema:
     slots: dict[str, int]
     min_inputs: int
     max_inputs: int
-    min_outputs: int
     attribute_types: dict[str, int]
     defaults: tuple[onnx.AttributeProto, ...]
 
@@ -91,7 +90,6 @@ def schema_of(domain: str, op_type: str, version: int) -> Schema | None:
         {formal.name: slot for slot, formal in enumerate(inputs)},
         native.min_input,
         native.max_input,
-        native.min_output,
         {name: int(attribute.type) for name, attribute in attributes.items()},
         tuple(a.default_value for a in attributes.values() if a.default_value.type),
     )

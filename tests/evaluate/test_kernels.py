@@ -8,6 +8,7 @@ from support import assert_outputs_close, run_in_onnxruntime, shared, tensors_be
 from graphdbg import ops
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Evaluator, Failure, NodeError, limits
+from graphdbg.evaluate.evaluator import Evaluation
 from graphdbg.evaluate.failures import OverLimit, Unsupported
 from graphdbg.evaluate.kernels import BACKENDS, run_node
 from graphdbg.formats.onnx_reader import load_onnx
@@ -157,17 +158,17 @@ def test_dropped_tensors_are_computed_again_and_random_ones_are_kept():
     np.testing.assert_allclose(b - a, 1, atol=1e-6)
 
 
-def test_an_evaluator_follows_a_patch_and_its_undoing():
+def test_an_evaluation_follows_a_patch_and_its_undoing():
     x = value("x", "f32", [3, 8])
     graph = build({"inner": (inner := -x), "y": op.Relu(inner) + 1})
-    evaluator = Evaluator(graph, {"x": X})
-    before = evaluator.outputs()["y"]
+    evaluation, y = Evaluation(graph.inputs_of, [{"x": X}]), graph.value_named("y")
+    (before,) = evaluation.row(y)
     change = graph.apply(replace(graph, {graph.value_named("inner"): x}))
-    evaluator.follow(change)
-    np.testing.assert_array_equal(evaluator.outputs()["y"], np.maximum(X, 0) + 1)
+    evaluation.follow(graph, [change])
+    np.testing.assert_array_equal(evaluation.row(y)[0], np.maximum(X, 0) + 1)
     graph.undo(change)
-    evaluator.follow(change)
-    np.testing.assert_array_equal(evaluator.outputs()["y"], before)
+    evaluation.follow(graph, [change])
+    np.testing.assert_array_equal(evaluation.row(y)[0], before)
 
 
 def test_a_missing_input_is_named():
