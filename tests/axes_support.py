@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import onnx
-from support import run_in_onnxruntime
+from support import model_from_text, run_in_onnxruntime
 
 from graphdbg import ops
 from graphdbg.formats.onnx_reader import from_model
@@ -174,8 +173,7 @@ NEED_SIZES = {"Resize to sizes", "RepeatKV", "a user's, of one rank"}
 
 def parsed(text, opset=20):
     """A graph in ONNX's text form. Local functions follow it, in the domain `local`."""
-    head = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
-    return from_model(onnx.parser.parse_model(head + text))
+    return from_model(model_from_text(text, {"": opset, "local": 1, "com.microsoft": 1}))
 
 
 def random_feeds(graph, rng, sizes=None):

@@ -15,6 +15,7 @@ sys.path.insert(0, str(ROOT / "benchmarks"))
 
 import false_alarms
 import planted_faults
+from support import model_from_text
 
 __all__ = [
     "assert_leads_to",
@@ -29,11 +30,9 @@ __all__ = [
 
 def parsed(body, signature="(float[B,8] x) => (float[B,8] y)", constants="", opset=17):
     """A model from the statements of ONNX's text form."""
-    header = f'<ir_version: 9, opset_import: ["": {opset}, "com.microsoft": 1, "acme": 1]>'
     listed = f"<{constants}>" if constants else ""
-    return onnx.parser.parse_model(
-        f"{header} g {signature} {listed} {{ {body.replace(';', ' ')} }}"
-    )
+    text = f"g {signature} {listed} {{ {body.replace(';', ' ')} }}"
+    return model_from_text(text, {"": opset, "com.microsoft": 1, "acme": 1}, ir_version=9)
 
 
 def diffed(before, after, **options):

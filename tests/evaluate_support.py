@@ -1,6 +1,6 @@
 """Traces made by hand, one replacement at a time, and ONNX models from their text."""
 
-import onnx
+from support import model_from_text
 
 from graphdbg.evaluate import check
 from graphdbg.formats.onnx_reader import from_model
@@ -33,9 +33,8 @@ def verdicts(report):
 
 
 def parsed(text, opset=20, **domains):
-    imports = "".join(f', "{d.replace("_", ".")}": {version}' for d, version in domains.items())
-    header = f'<ir_version: 10, opset_import: ["": {opset}{imports}]>'
-    return from_model(onnx.parser.parse_model(header + text))
+    others = {domain.replace("_", "."): version for domain, version in domains.items()}
+    return from_model(model_from_text(text, {"": opset, **others}))
 
 
 ENDLESS_LOOP = """

@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from support import model_from_text
 from tui_support import SMALL, debugging
 
 
 def saved(path, model):
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {model}'), path)
+    onnx.save(model_from_text(model, {"": 21}), path)
     return path
 
 

@@ -2,7 +2,6 @@
 
 import io
 import tarfile
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -79,7 +78,3 @@ def random_arrays(graph, sizes=None):
         )
         for value, shape in zip(graph.inputs, shapes, strict=True)
     ]
-
-
-def kinds(graph):
-    return Counter(node.op.type for node in graph.nodes)

@@ -67,10 +67,6 @@ def recorded(path, tool, **options):
     return trace
 
 
-def operator_counts(graph):
-    return Counter(node.op.type for node in graph.nodes)
-
-
 def structure(graph):
     """A hash for each node, of its operator and of all that it reads, and those of the outputs."""
     hashes = {None: 0} | {value: hash(value.name) for value in graph.inputs}

@@ -1,5 +1,6 @@
 """What many tests share: the outside models, where they are present, and plain onnxruntime."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,16 @@ def tensors_beside(model, kind):
     """The "inputs" or "expected" arrays that come with a model."""
     with np.load(model.with_name(f"{model.name.partition('.')[0]}.{kind}.npz")) as arrays:
         return dict(arrays)
+
+
+def model_from_text(text, opsets, ir_version=10):
+    """A model from ONNX's text form, without its header. `opsets` are by domain."""
+    imports = ", ".join(f'"{domain}": {version}' for domain, version in opsets.items())
+    return onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: [{imports}]> {text}")
+
+
+def operator_counts(graph):
+    return Counter(node.op.type for node in graph.nodes)
 
 
 def run_in_onnxruntime(model, feeds):

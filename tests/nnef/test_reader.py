@@ -1,18 +1,11 @@
 import numpy as np
 import pytest
-from nnef_support import (
-    assert_close,
-    document,
-    folder_with,
-    kinds,
-    random_arrays,
-    run,
-    run_in_tract,
-)
+from nnef_support import assert_close, document, folder_with, random_arrays, run, run_in_tract
 from support import (
     SHARED,
     assert_outputs_close,
     needs_shared,
+    operator_counts,
     run_in_onnxruntime,
     shared,
     tensors_beside,
@@ -105,7 +98,7 @@ def test_a_program_means_what_it_means_to_tract(program, tmp_path):
 def test_fused_operators_keep_their_identity(call, kind, tmp_path):
     folder = folder_with(tmp_path, document(f"x = external(shape = [2, 4, 6]); y = {call};"))
     graph = load_nnef(folder)
-    assert kinds(graph) == {kind: 1}
+    assert operator_counts(graph) == {kind: 1}
     arrays = random_arrays(graph)
     assert_close(run(graph, arrays), run_in_tract(folder, arrays))
 

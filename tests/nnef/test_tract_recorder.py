@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from nnef_support import kinds
-from support import LLAMA, shared
+from support import LLAMA, operator_counts, shared
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Verdict, check
@@ -37,7 +36,7 @@ def test_the_sample_is_pinned_then_fused_with_no_alarm():
     assert trace.step(1).rule == "pin_dims"
     assert trace.last.inputs[0].shape[1] == 6
     assert trace.rule_counts()["detect_apply_rope"] == 4
-    assert {"ApplyRope": 4, "Silu": 2, "RmsNorm": 5}.items() <= kinds(trace.last).items()
+    assert {"ApplyRope": 4, "Silu": 2, "RmsNorm": 5}.items() <= operator_counts(trace.last).items()
     assert report.exit_code == 0
 
 
@@ -73,7 +72,7 @@ def test_an_nnef_model_can_be_recorded(tmp_path):
     x = value("in.put", "f32", [2, 4, 8])
     save_nnef(build(rope(x, x)), tmp_path / "model.nnef.tgz")
     trace, report = recorded(tmp_path / "model.nnef.tgz", load_nnef)
-    assert (kinds(trace.last), report.exit_code) == ({"ApplyRope": 1}, 0)
+    assert (operator_counts(trace.last), report.exit_code) == ({"ApplyRope": 1}, 0)
 
 
 def test_a_model_that_tract_cannot_take_is_bad_input(tmp_path):

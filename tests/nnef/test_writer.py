@@ -5,8 +5,8 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nnef_support import assert_close, kinds, members_of, random_arrays, run, run_in_tract, text_of
-from support import LLAMA, run_in_onnxruntime, shared, tensors_beside
+from nnef_support import assert_close, members_of, random_arrays, run, run_in_tract, text_of
+from support import LLAMA, operator_counts, run_in_onnxruntime, shared, tensors_beside
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.formats.nnef import load_nnef, save_nnef
@@ -108,7 +108,7 @@ def test_the_maximum_of_no_booleans_is_false(tmp_path):
 
 def test_an_old_softmax_covers_the_later_axes_too(tmp_path):
     graph = build(op.Softmax(value("x", "f32", [2, 3, 4]), axis=1), opset=11)
-    assert "ReduceSum" in kinds(round_trip(graph, tmp_path))
+    assert "ReduceSum" in operator_counts(round_trip(graph, tmp_path))
 
 
 def test_an_if_on_a_size_is_decided(tmp_path):
@@ -120,8 +120,8 @@ def test_an_if_on_a_size_is_decided(tmp_path):
             y = If(single) <then_branch = a () => (float[N] r) { r = Neg(x) },
                             else_branch = b () => (float[N] s) { s = Exp(x) }>
         }""")
-    assert kinds(round_trip(from_model(model), tmp_path, {"N": 1})) == {"Neg": 1}
-    assert kinds(round_trip(from_model(model), tmp_path, {"N": 3})) == {"Exp": 1}
+    assert operator_counts(round_trip(from_model(model), tmp_path, {"N": 1})) == {"Neg": 1}
+    assert operator_counts(round_trip(from_model(model), tmp_path, {"N": 3})) == {"Exp": 1}
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
@@ -143,7 +143,7 @@ def test_an_if_on_a_size_is_decided(tmp_path):
 def test_fused_operators_keep_their_identity(kind, formula, dtype, tmp_path):
     graph = build(formula(value("x", dtype, ["B", 2, 3, 4])))
     for source in graph, from_model(to_model(graph)):
-        assert kinds(round_trip(source, tmp_path, {"B": 2}))[kind] == 1
+        assert operator_counts(round_trip(source, tmp_path, {"B": 2}))[kind] == 1
 
 
 def test_another_formula_under_a_known_name_is_expanded(tmp_path):
@@ -151,13 +151,13 @@ def test_another_formula_under_a_known_name_is_expanded(tmp_path):
     def Silu(x):
         return x * sigmoid(x * 1.702)
 
-    assert "Silu" not in kinds(round_trip(build(Silu(value("x", "f32", [8]))), tmp_path))
+    assert "Silu" not in operator_counts(round_trip(build(Silu(value("x", "f32", [8]))), tmp_path))
 
 
 def test_shape_arithmetic_is_gone_from_the_sample(tmp_path):
     path = tmp_path / "llama.nnef.tgz"
     save_nnef(load_onnx(LLAMA), path, {"batch": 1, "seq": 4})
-    assert not kinds(load_nnef(path)).keys() & {"Shape", "Range", "Cos"}
+    assert not operator_counts(load_nnef(path)).keys() & {"Shape", "Range", "Cos"}
 
 
 @pytest.mark.parametrize("rules", [[], [DEFAULT]], ids=["as loaded", "rewritten"])

@@ -5,8 +5,8 @@ import importlib.util
 import numpy as np
 import onnx
 import pytest
-from recorders_support import PLAIN_RUNS, operator_counts, plain_result, recorded, structure
-from support import LLAMA, SHARED, needs_shared, run_in_onnxruntime
+from recorders_support import PLAIN_RUNS, plain_result, recorded, structure
+from support import LLAMA, SHARED, needs_shared, operator_counts, run_in_onnxruntime
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import check

@@ -3,8 +3,15 @@
 import numpy as np
 import onnx
 import pytest
-from recorders_support import operator_counts, plain_result, structure
-from support import LLAMA, SHARED, assert_outputs_close, needs_shared, run_in_onnxruntime
+from recorders_support import plain_result, structure
+from support import (
+    LLAMA,
+    SHARED,
+    assert_outputs_close,
+    needs_shared,
+    operator_counts,
+    run_in_onnxruntime,
+)
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import make_probes
