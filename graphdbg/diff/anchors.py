@@ -162,12 +162,9 @@ def _misled(pairing: Pairing, nodes: list[Node]) -> set[Value]:
     places = pairing.places
     for node in nodes:
         read = [value for value in pairing.target.inputs_of(node) if value]
-        is_echo = places[node.output].stand_in in [
-            places[value].stand_in for value in read
-        ] and any(
-            pairing.is_loose(value) and value.producer and not value.dtype.is_int for value in read
-        )
-        if is_echo or not misled.isdisjoint(read):
+        repeats_input = places[node.output].stand_in in [places[value].stand_in for value in read]
+        loose = (v for v in read if pairing.is_loose(v) and v.producer and not v.dtype.is_int)
+        if (repeats_input and any(loose)) or not misled.isdisjoint(read):
             misled.update(v for v in node.outputs if places[v].fit is not Fit.ASSUMED)
     return misled
 

@@ -58,9 +58,8 @@ class _Matcher:
             if twin := self._equal_twin(node) or self._twin_below_fault(node):
                 result.twins[node] = twin
                 self.taken.add(twin)
-                for new, old in zip(
-                    self.new.inputs_of(node), self.old.inputs_of(twin), strict=True
-                ):
+                operands = zip(self.new.inputs_of(node), self.old.inputs_of(twin), strict=True)
+                for new, old in operands:
                     if new and old:
                         self.expected.setdefault(new, []).append(old)
         self._share_out()
@@ -68,9 +67,9 @@ class _Matcher:
             v: old for v, old in self.classes.items() if self.fits[v] in (Fit.FIRM, Fit.STRAINED)
         }
         places = self.pairing.places
-        result.is_sound = all(fit in (Fit.FIRM, Fit.LOOSE) for fit in self.fits.values()) and all(
-            self.pairing.reaches_goal(value, places[value]) for value in self.pairing.goals
-        )
+        is_exact = all(fit in (Fit.FIRM, Fit.LOOSE) for fit in self.fits.values())
+        arrivals = (self.pairing.reaches_goal(value, places[value]) for value in self.pairing.goals)
+        result.is_sound = is_exact and all(arrivals)
         if not result.is_sound:
             self._find_stale()
         return result

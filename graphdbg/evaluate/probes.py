@@ -94,9 +94,8 @@ class Baseline:
             larger = search.improve(better, LARGER)
             if better is not plan or larger is not plan:
                 self._run(better, larger)
-            if ties := [
-                f"{k} = {tie}" for k, tie in larger.ties.items() if tie != plan.ties.get(k)
-            ]:
+            ties = [f"{k} = {tie}" for k, tie in larger.ties.items() if tie != plan.ties.get(k)]
+            if ties:
                 self.notes.append(f"Generated inputs have {', '.join(ties)}. Otherwise {failure}")
         self.usable = self._usable()
 

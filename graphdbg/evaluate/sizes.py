@@ -125,9 +125,8 @@ class Axes:
     def batch_symbols(self, plan: Plan) -> set[str]:
         shapes = self.shapes(plan).values()
         leading = _symbols(shape[0] for shape in shapes if len(shape) > 1)
-        return {name for name in self.open_symbols(plan) if "batch" in name.lower()} or {
-            *leading[:1]
-        }
+        named = {name for name in self.open_symbols(plan) if "batch" in name.lower()}
+        return named or set(leading[:1])
 
     def first_plan(self) -> Plan:
         """The ties that the names of the symbols and the roles of the inputs suggest."""

@@ -67,11 +67,8 @@ def _spill(tensor: Tensor, name: str, data: BinaryIO, location: str) -> onnx.Ten
     if tensor.proto is not None:
         _copy_fields(tensor.proto, proto, only=("doc_string", "metadata_props"))
     proto.data_location = onnx.TensorProto.EXTERNAL
-    for key, entry in {
-        "location": location,
-        "offset": offset,
-        "length": data.tell() - offset,
-    }.items():
+    entries = {"location": location, "offset": offset, "length": data.tell() - offset}
+    for key, entry in entries.items():
         proto.external_data.add(key=key, value=str(entry))
     return proto
 

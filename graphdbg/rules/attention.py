@@ -35,13 +35,11 @@ def repeat_kv(m: Match) -> Expr:
     result = (*before, heads * repeats, *after)
     merged = m.output.shape in (result, (product(result[: axis + 1]), *after))
     m.identify(merged, m.output, "is {shape}, which does not merge the copies into the heads")
-    m.require(
-        isinstance(heads, int) and isinstance(repeats, int),
-        m.repeated,
-        "is {shape}, so the number of heads is only known at run time",
-        "fix the number of heads",
-    )
-    m.identify(result[axis] <= _MOST_HEADS, m.repeated, "is {shape}, too long for an axis of heads")  # type: ignore[operator]
+    if not (isinstance(heads, int) and isinstance(repeats, int)):
+        reason = "is {shape}, so the number of heads is only known at run time"
+        m.refuse(m.repeated, reason, "fix the number of heads")
+    is_few = heads * repeats <= _MOST_HEADS
+    m.identify(is_few, m.repeated, "is {shape}, too long for an axis of heads")
     fused = RepeatKV(m.x, repeats=repeats, axis=axis)
     if m.output.shape == result:
         return fused

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphdbg.graph import DType, Expr, Shape, Value, op, params
-from graphdbg.graph.dims import is_fixed, product
+from graphdbg.graph.dims import is_fixed, maximum, product
 from graphdbg.graph.families import RESHAPES
 from graphdbg.graph.params import Window
 from graphdbg.rewrite import Match, rule, var
@@ -121,7 +121,7 @@ def merge_slices(m: Match) -> Expr:
     for axis, inner in second.items():
         outer = first.get(axis, Window(0, 0, 1))
         start, step = outer.start + inner.start * outer.step, outer.step * inner.step
-        first[axis] = Window(start, start + max(0, (inner.length - 1) * step + 1), step)  # type: ignore[type-var]
+        first[axis] = Window(start, start + maximum(0, (inner.length - 1) * step + 1), step)
     return sliced(m.x, first)
 
 

@@ -98,9 +98,7 @@ def _broadcasting(op: Op, inputs: Facts, *operands: Fact) -> Fact:
     if op.type in _PREDICATES.split():
         dtype = DType.BOOL
     else:
-        typed = (
-            operands[1:] if op.type == "Where" else operands[:1] if op.type == "Pow" else operands
-        )
+        typed = {"Where": operands[1:], "Pow": operands[:1]}.get(op.type, operands)
         dtype = next((fact.dtype for fact in typed if fact.dtype), DType.UNKNOWN)
     if any(fact.shape is None for fact in operands):
         return Fact(dtype)
