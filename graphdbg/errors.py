@@ -9,6 +9,11 @@ class GraphdbgError(Exception):
     """Bad input or usage. The message names the cause; the command line prints it and exits 2."""
 
 
+def describe_error(error: BaseException) -> str:
+    """The message, after the type of the error unless it is one of ours."""
+    return str(error) if isinstance(error, GraphdbgError) else f"{type(error).__name__}: {error}"
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> GraphdbgError:
     """The error for a misspelt rule, symbol, input and so on, with the nearest real name."""
     import difflib

@@ -93,7 +93,7 @@ class Session:
         if source.tool:
             from graphdbg.recorders import record
 
-            limit = {"time_limit": source.time_limit} if source.time_limit else {}
+            limit: dict[str, Any] = {"time_limit": source.time_limit} if source.time_limit else {}
             options: dict[str, Any] = self.tool_options | limit
             record(trace, self.model_file, source.tool, **options, progress=progress)
         elif source.is_rewritten:
@@ -233,10 +233,10 @@ class Session:
         return {name: size for name, size in self.dims.items() if name in symbols}
 
 
-def _listed(items: _T | Iterable[_T]) -> tuple[_T, ...]:
+def _listed(items: str | _T | Iterable[_T]) -> tuple[str | _T, ...]:
     """One item or several; a string holds names parted by commas."""
     if isinstance(items, str):
-        return tuple(filter(None, map(str.strip, items.split(","))))  # type: ignore[arg-type]
+        return tuple(filter(None, map(str.strip, items.split(","))))
     return tuple(items) if isinstance(items, Iterable) else (items,)
 
 

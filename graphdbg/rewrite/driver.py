@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.graph import Change, Graph, Node, Patch
 from graphdbg.graph.inference.fallback import is_malformed
 from graphdbg.graph.nodes import facts_of, file_order
@@ -211,5 +211,4 @@ def _describe(rule: Rule, node: Node, error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if Path(frame.filename) == rule.file]
     place = f" at {rule.location(lines[-1])}" if lines else ""
-    what = error if isinstance(error, GraphdbgError) else f"{type(error).__name__}: {error}"
-    return f"raised{place}, on {node.name}: {what}"
+    return f"raised{place}, on {node.name}: {describe_error(error)}"

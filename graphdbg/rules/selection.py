@@ -12,7 +12,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TypeAlias
 
-from graphdbg.errors import GraphdbgError, unknown_name
+from graphdbg.errors import GraphdbgError, describe_error, unknown_name
 from graphdbg.rewrite import Rule, RuleSet
 from graphdbg.rules.sets import RULES, SETS
 
@@ -93,8 +93,7 @@ def load_rules(path: Path) -> list[Rule]:
     except (Exception, SystemExit) as error:  # The user's own code may raise anything.
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
-        what = error if isinstance(error, GraphdbgError) else f"{type(error).__name__}: {error}"
-        raise GraphdbgError(f"{path}{''.join(lines[-1:])}: {what}") from None
+        raise GraphdbgError(f"{path}{''.join(lines[-1:])}: {describe_error(error)}") from None
     rules = [item for item in namespace.values() if isinstance(item, Rule)]
     if not rules:
         raise GraphdbgError(f"{path} defines no rule: put @rule(...) above a function")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.graph import Graph, Node, Value
 from graphdbg.rewrite import Refusal, Rule
 from graphdbg.rewrite.match import Context
@@ -90,7 +90,7 @@ class Trials:
             except GraphdbgError as error:
                 return None if site.flaws else Refusal(site.root, f"cannot be rewritten: {error}")
             except (Exception, SystemExit) as error:  # A user's rule may raise anything.
-                reason = f"makes the rule raise {type(error).__name__}: {error}"
+                reason = f"makes the rule raise {describe_error(error)}"
                 return None if site.flaws else Refusal(site.root, reason, "mend the rule")
 
     def is_miss(self, site: Site) -> bool:
