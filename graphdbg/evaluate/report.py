@@ -42,6 +42,11 @@ class Verdict(StrEnum):
     def glyph(self) -> str:
         return "✓≈?✗!"[self.severity]
 
+    @property
+    def role(self) -> str:
+        """The role in a theme that gives it its colour."""
+        return "good" if self.is_good else "wrong" if self.is_bad else "warning"
+
 
 _SEVERITIES = {verdict: rank for rank, verdict in enumerate(Verdict)}
 

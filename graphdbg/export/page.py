@@ -105,12 +105,11 @@ def _verdict_data(result: StepResult | None, fault: str | None) -> dict[str, Any
     from graphdbg.evaluate import Verdict
 
     verdict = result.verdict if result else Verdict.INVALID if fault else Verdict.UNCHECKED
-    role = "good" if verdict.is_good else "wrong" if verdict.is_bad else "warning"
     remarks = [(result.reason if result else fault) or ""]
     if result and result.error:
         remarks.insert(0, f"error {result.error:.2g} on the probe “{result.probe}”")
     remark = printable("; ".join(filter(None, remarks)))
-    return {"verdict": [verdict.glyph, str(verdict), role, verdict.severity, remark]}
+    return {"verdict": [verdict.glyph, str(verdict), verdict.role, verdict.severity, remark]}
 
 
 def _picture_data(picture: Picture) -> list[Any]:

@@ -15,13 +15,13 @@ from textual.filter import LineFilter
 from textual.reactive import var
 
 from graphdbg.draw import Key, Look, Outline
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.graph import Node
 from graphdbg.session import Session
 from graphdbg.tui import work
 from graphdbg.tui.commands import numbers, stepping
 from graphdbg.tui.debuggee import Debuggee
-from graphdbg.tui.jobs import Jobs, describe
+from graphdbg.tui.jobs import Jobs
 from graphdbg.tui.keys import COMMANDS, SECTIONS, Command, bindings, by_key
 from graphdbg.tui.looks import AsciiFilter, Ink, textual_theme
 from graphdbg.tui.main_screen import MainScreen
@@ -142,7 +142,7 @@ class Debugger(App[None]):
 
     def complain(self, error: Exception) -> None:
         """Show an error until the user hides it."""
-        self.problem = describe(error)
+        self.problem = describe_error(error)
         self.debuggee.problems.append(self.problem)
         self.redraw()
 

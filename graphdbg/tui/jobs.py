@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from graphdbg.errors import GraphdbgError
 from graphdbg.progress import Progress
 
 Result = TypeVar("Result")
@@ -112,7 +111,3 @@ class Jobs:
         deadline = time.monotonic() + _LONGEST_PAUSE
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
-
-
-def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, GraphdbgError) else f"{type(error).__name__}: {error}"

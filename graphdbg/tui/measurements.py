@@ -9,11 +9,11 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.evaluate import Inspector, Probe
 from graphdbg.progress import Progress
 from graphdbg.trace import Trace
-from graphdbg.tui.jobs import Jobs, describe
+from graphdbg.tui.jobs import Jobs
 
 Answer = TypeVar("Answer")
 
@@ -38,7 +38,7 @@ class Measurements:
         name, key = question.__name__, (question, probe.name, args)
         if key in self._answers:
             if isinstance(answer := self._answers[key], Exception):
-                raise GraphdbgError(describe(answer))
+                raise GraphdbgError(describe_error(answer))
             return cast(Answer, answer)
         if self._asked.get(name) != key or name not in self._jobs:
             self._asked[name] = key

@@ -11,10 +11,9 @@ from graphdbg.tui.text import line, scientific
 
 # From best to worst. None is a step that checking has not reached.
 SIGNS: dict[Verdict | None, tuple[str, str]] = {
-    **{verdict: (verdict.glyph, "good") for verdict in Verdict if verdict.is_good},
+    **{verdict: (verdict.glyph, verdict.role) for verdict in Verdict if verdict.is_good},
     None: ("·", "dim"),
-    Verdict.UNCHECKED: (Verdict.UNCHECKED.glyph, "warning"),
-    **{verdict: (verdict.glyph, "wrong") for verdict in Verdict if verdict.is_bad},
+    **{verdict: (verdict.glyph, verdict.role) for verdict in Verdict if not verdict.is_good},
 }
 
 

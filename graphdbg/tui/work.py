@@ -5,14 +5,13 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.evaluate import Report
 from graphdbg.progress import Progress
 from graphdbg.text import counted
 from graphdbg.trace.breakpoints import find_step
 from graphdbg.tui.commands import missing
 from graphdbg.tui.debuggee import Debuggee
-from graphdbg.tui.jobs import describe
 from graphdbg.tui.place import same_place
 from graphdbg.tui.state import Area, Tab
 
@@ -50,7 +49,7 @@ def check(app: Debugger) -> None:
         go_on()
 
     def failed(error: Exception) -> None:
-        debuggee.give_up_checking(describe(error))
+        debuggee.give_up_checking(describe_error(error))
         app.complain(error)
         go_on()
 

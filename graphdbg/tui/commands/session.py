@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphdbg.draw import load_theme, remember_theme, theme_names
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.progress import Progress
 from graphdbg.tui import work
-from graphdbg.tui.jobs import describe
 from graphdbg.tui.picker import Choice, among
 from graphdbg.tui.text import line
 
@@ -126,7 +125,7 @@ def _export(app: Debugger, name: str) -> None:
         f"export {path}",
         write,
         lambda _: app.say(f"Wrote {path}."),
-        lambda error: app.say((describe(error), "wrong")),
+        lambda error: app.say((describe_error(error), "wrong")),
     )
 
 

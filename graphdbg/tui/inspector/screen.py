@@ -13,7 +13,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from graphdbg.draw.prose import wrapped
-from graphdbg.errors import GraphdbgError
+from graphdbg.errors import GraphdbgError, describe_error
 from graphdbg.progress import Progress
 from graphdbg.tui import status
 from graphdbg.tui.inspector import commands, figures
@@ -23,7 +23,6 @@ from graphdbg.tui.inspector.keys import COMMANDS, hints
 from graphdbg.tui.inspector.pane import Pointed
 from graphdbg.tui.inspector.plane import Plane
 from graphdbg.tui.inspector.reading import Reading, Side, Subject, fetch, measure
-from graphdbg.tui.jobs import describe
 from graphdbg.tui.keys import bindings
 from graphdbg.tui.panel import tab_strip
 from graphdbg.tui.rows import WHEEL_ROWS, Bar, Page, Rows
@@ -111,7 +110,7 @@ class InspectorScreen(Screen[None]):
     def complain(self, error: Exception) -> None:
         if not isinstance(error, GraphdbgError):
             self.app.complain(error)
-        self.say((describe(error), "warning"))
+        self.say((describe_error(error), "warning"))
 
     def obey(self, order: Callable[[], object]) -> None:
         self._message = ""
