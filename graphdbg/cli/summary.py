@@ -12,7 +12,7 @@ from graphdbg.evaluate.data import describe
 from graphdbg.evaluate.probes import GIVEN
 from graphdbg.evaluate.report import count_verdicts
 from graphdbg.graph import Node
-from graphdbg.text import counted, printable
+from graphdbg.text import counted, node_change, printable
 
 # Pieces of text, each with a Rich style. The colours are the terminal's own.
 Line: TypeAlias = list[tuple[str, str]]
@@ -61,7 +61,7 @@ def _detail(label: str, text: str) -> Line:
 
 def _opening(report: Report) -> Iterator[Line]:
     trace = report.trace
-    nodes = f"{trace.node_count(0):,} → {counted(trace.node_count(), 'node')}"
+    nodes = node_change(trace.node_count(0), trace.node_count())
     yield [(trace.name, "bold"), (f": {counted(len(trace), 'step')}, {nodes}", "")]
     names = ["your inputs" if probe.name == GIVEN else probe.name for probe in report.probes]
     dropped = f" (the model cannot run {', '.join(report.dropped)})" if report.dropped else ""

@@ -10,8 +10,9 @@ import numpy as np
 import onnx
 
 from graphdbg.diff.observer import digest_of_constant
+from graphdbg.evaluate.difference import unequal
 from graphdbg.graph import Change, DType, Graph, Inputs, Node, Tensor, Value
-from graphdbg.text import counted
+from graphdbg.text import counted, short_exponent, tally
 
 _MOST_NAMED_OPERATORS = 4
 _MOST_SHOWN_ELEMENTS = 8
@@ -75,7 +76,7 @@ def _listed(nodes: Sequence[Node], short: bool = True) -> str:
     if short and len(counts) > _MOST_NAMED_OPERATORS:
         telling = [kind for kind in counts if kind not in _PLUMBING] or list(counts)
         return ", ".join([*telling[:_MOST_NAMED_OPERATORS], "…"])
-    return ", ".join(kind if count == 1 else f"{kind} ×{count}" for kind, count in counts.items())
+    return tally(counts.items())
 
 
 def _edits(change: Change, graph: Graph) -> Iterator[_Edit]:
@@ -159,7 +160,7 @@ def _difference(key: str, a: Any, b: Any) -> tuple[str, str] | None:
 
 def _weight_change(name: str, a: Tensor, b: Tensor) -> tuple[str, str]:
     before, after = a.array, b.array
-    changed = (before != after) & ((before == before) | (after == after))
+    changed = unequal(before, after)
     amount = f"{np.count_nonzero(changed):,} of {counted(a.size, 'element')}"
     detail = f"the weight {name} changed in {amount}"
     if changed.any() and (a.dtype.is_float or a.dtype.is_int):
@@ -191,5 +192,5 @@ def _number(number: Any) -> str:
     """The fewest digits that tell `number` from its neighbours in its own dtype."""
     text = str(number)
     if isinstance(number, np.floating):
-        return text.removesuffix(".0").replace("e-0", "e-").replace("e+", "e")
+        return short_exponent(text.removesuffix(".0"))
     return text

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from graphdbg.graph import DType, Fact, Graph, Inputs, Node, NotStatic, Op, Tensor, Value
 from graphdbg.graph.params import TO_THE_END
+from graphdbg.text import short_exponent
 
 _COMMUTATIVE = frozenset(
     "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor".split()
@@ -64,7 +64,7 @@ def facts_text(facts: tuple[Fact, ...]) -> str:
 
 def _scalar(item: Any) -> str:
     if isinstance(item, float):
-        return re.sub(r"e\+?(-?)0*", r"e\1", f"{item:.6g}")
+        return short_exponent(f"{item:.6g}")
     if isinstance(item, Tensor):
         return constant_text(item.fact)
     if isinstance(item, tuple):

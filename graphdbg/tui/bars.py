@@ -8,6 +8,7 @@ import numpy as np
 
 from graphdbg.evaluate.compare import is_inexact
 from graphdbg.graph import Array
+from graphdbg.text import short_exponent
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
@@ -32,7 +33,7 @@ def figure(number: Any, digits: int | None = 4) -> str:
         return str(bool(number) if array.dtype == bool else int(number))
     wide = complex(number) if array.dtype.kind == "c" else float(number)
     text = f"{wide:.{digits}g}" if digits else str(number).removesuffix(".0")
-    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("nan", "NaN")
+    return short_exponent(text).replace("nan", "NaN")
 
 
 def subscript(index: tuple[int, ...]) -> str:

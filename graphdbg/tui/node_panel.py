@@ -12,7 +12,7 @@ from rich.text import Text
 from graphdbg.draw import Box
 from graphdbg.draw.labels import constant_text
 from graphdbg.graph import Graph, Node, Value
-from graphdbg.text import counted
+from graphdbg.text import counted, tally
 from graphdbg.tui.debuggee import Debuggee
 from graphdbg.tui.state import Area, View
 from graphdbg.tui.text import Part, field, joined, line, step_link
@@ -46,11 +46,6 @@ def describe_box(box: Box) -> list[Text]:
 
 def census(nodes: Iterable[Node]) -> str:
     return tally(Counter(node.op.type for node in nodes).most_common())
-
-
-def tally(counts: Iterable[tuple[str, int]]) -> str:
-    """ "Mul ×2, Add"."""
-    return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in counts)
 
 
 def _history(debuggee: Debuggee, node: Node) -> Text:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from rich.text import Text
 
 from graphdbg.draw.prose import Labelled
-from graphdbg.text import printable
+from graphdbg.text import printable, short_exponent
 
 # Plain text, text with its role, or text that is styled already.
 Part: TypeAlias = str | tuple[str, str] | Text
@@ -86,4 +86,4 @@ def short_module(module: str, width: int) -> str:
 
 def scientific(number: float) -> str:
     """ "1.2e-7": short, and of one shape for all sizes."""
-    return f"{number:.1e}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    return short_exponent(f"{number:.1e}")

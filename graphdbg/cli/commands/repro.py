@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from graphdbg.cli.common import progress_line, recorded, tell
 from graphdbg.evaluate import make_repro
-from graphdbg.text import counted, printable
+from graphdbg.text import node_change, printable
 
 
 def run(args: Namespace) -> int:
@@ -16,7 +16,7 @@ def run(args: Namespace) -> int:
         repro = make_repro(report, args.step)
         paths = repro.save(args.output, session.trace.files)
     step, verdict = report.trace.step(repro.index), report.result(repro.index).verdict
-    nodes = f"{len(repro.before):,} → {counted(len(repro.after), 'node')}"
+    nodes = node_change(len(repro.before), len(repro.after))
     print(printable(f"Step {step.index} ({step.rule}), {verdict}: {nodes}, probe {repro.probe}"))
     if parting := repro.in_onnxruntime(report.limit):
         print(printable(f"In plain onnxruntime: {parting}"))

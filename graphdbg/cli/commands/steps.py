@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from graphdbg.cli.common import print_json, progress_line, recorded
 from graphdbg.evaluate.report import trace_json
 from graphdbg.graph import Node
-from graphdbg.text import counted, printable
+from graphdbg.text import counted, node_change, printable, tally
 from graphdbg.trace import Step
 
 _LONGEST_LISTED_RUN = 5
@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     if args.json:
         print_json(trace_json(trace))
         return 0
-    counts = f"{trace.node_count(0):,} → {counted(trace.node_count(), 'node')}"
+    counts = node_change(trace.node_count(0), trace.node_count())
     lines = [f"{trace.name}: {counted(len(trace), 'step')}, {counts}, not checked", *trace.notes]
     number_width = 2 * len(str(len(trace))) + 1
     rule_width = min(32, max((len(step.rule) for step in trace.steps), default=0) + 6)
@@ -57,5 +57,4 @@ def _exchange(steps: list[Step]) -> str:
 
 def _kinds(nodes: Iterable[Node]) -> str:
     counts = Counter(node.op.type for node in nodes)
-    shown = [f"{kind} ×{n}" if n > 1 else kind for kind, n in counts.most_common(_MOST_KINDS)]
-    return ", ".join(shown + ["…"] * (len(counts) > _MOST_KINDS))
+    return tally(counts.most_common(_MOST_KINDS)) + (", …" if len(counts) > _MOST_KINDS else "")

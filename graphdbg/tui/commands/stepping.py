@@ -7,11 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from graphdbg.errors import GraphdbgError
-from graphdbg.text import counted
+from graphdbg.text import counted, node_change, tally
 from graphdbg.trace import Step
 from graphdbg.trace.breakpoints import find_step
 from graphdbg.trace.passes import Pass, passes
-from graphdbg.tui.node_panel import tally
 from graphdbg.tui.picker import MOST_CHOICES, Choice, Choices, among, has_words
 from graphdbg.tui.state import Tab
 from graphdbg.tui.text import Part, joined, line, padded
@@ -157,6 +156,6 @@ def overview(app: Debugger) -> None:
         ]
         return Choice(joined(text), partial(go, app, entry.steps[0]))
 
-    sizes = f"{trace.node_count(0):,} → {counted(trace.node_count(), 'node')}"
+    sizes = node_change(trace.node_count(0), trace.node_count())
     title = f"Overview: {counted(len(trace), 'step')}, {sizes}"
     app.pick(title, among([choice(entry) for entry in entries]), "A rule or an operator")
