@@ -111,21 +111,19 @@ class Answers:
         if self._roster.is_switched_off(rule):
             hint = f"take {rule.name} out of --skip"
             return Finding(Cause.NOT_APPLIED, f"{opening} is switched off", hint)
-        return Finding(
-            Cause.NOT_APPLIED, f"{opening} is not selected", f"add {rule.name} to --rules"
-        )
+        hint = f"add {rule.name} to --rules"
+        return Finding(Cause.NOT_APPLIED, f"{opening} is not selected", hint)
 
 
 def _taken(site: Site, step: Step) -> Finding:
     removed = [node.op.type for node in reversed(site.matched) if node in step.change.removed]
     made = listed(dict.fromkeys(node.op.type for node in step.change.added))
-    deed = "changed what its nodes read, or who reads them"
-    if removed:
-        deed = (
-            f"replaced its {listed(removed)} with {made}"
-            if made
-            else f"removed its {listed(removed)}"
-        )
+    if not removed:
+        deed = "changed what its nodes read, or who reads them"
+    elif made:
+        deed = f"replaced its {listed(removed)} with {made}"
+    else:
+        deed = f"removed its {listed(removed)}"
     hint = f"run {site.rule.name} before {step.rule}, or match what {step.rule} leaves"
     return Finding(Cause.TAKEN, f"the pattern was whole until {step.rule} {deed}", hint)
 
