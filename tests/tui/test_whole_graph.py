@@ -128,7 +128,7 @@ async def test_the_title_says_where_the_selection_is():
 @driven
 async def test_a_huge_graph_is_not_unfolded_at_once(monkeypatch):
     monkeypatch.setattr("graphdbg.tui.commands.exploring._MOST_UNFOLDED", 100)
-    async with debugging("llama", step=0, settled=False) as user:
+    async with debugging("llama", step=0) as user:
         await user.press("u")
         assert "over 100 nodes" in user.screen
         assert not user.view.folding.flat
