@@ -18,6 +18,8 @@ from pathlib import Path
 import onnxruntime
 
 from graphdbg.errors import GraphdbgError
+from graphdbg.formats.onnx_file import read_model
+from graphdbg.formats.onnx_reader import FIRST_IR_WITH_OVERRIDES
 from graphdbg.formats.onnx_writer import save_onnx
 from graphdbg.graph import build, value
 from graphdbg.recorders.onnxruntime_passes import ALWAYS_ON, RULES, describe
@@ -51,14 +53,14 @@ def setting(job: Job) -> str:
 
 def optimise(job: Job) -> Path:
     result = job.folder / "result.onnx"
-    _run(job, Shelf(job.folder).copy(job.model), job.skip, result)
+    _run(job, _source(job, Shelf(job.folder)), job.skip, result)
     return result
 
 
 def record(job: Job, emit: Emit) -> None:
     emit(Note("The order is reconstructed: onnxruntime is run again with more of its passes on."))
     shelf = Shelf(job.folder)
-    source = shelf.copy(job.model)
+    source = _source(job, shelf)
     result, log = job.folder / "result.onnx", job.folder / "result.log"
     sound = survives(partial(_run_logged, job, source, job.skip, result, log), job)
     history = log.read_text(errors="replace")
@@ -74,6 +76,19 @@ def record(job: Job, emit: Emit) -> None:
         emit(Started(describe([LOAD.name, *_STARTED.findall(history)][-1])))
         _run(job, source, job.skip, result)
     emit(Snapshot(describe("remaining_passes"), shelf.take(result)))
+
+
+def _source(job: Job, shelf: Shelf) -> Path:
+    """In IR 3 a constant is listed as an input, and onnxruntime saves the input of one it drops."""
+    path = shelf.copy(job.model)
+    model = read_model(path)
+    if model.ir_version >= FIRST_IR_WITH_OVERRIDES:
+        return path
+    model.ir_version = FIRST_IR_WITH_OVERRIDES
+    constants = {tensor.name for tensor in model.graph.initializer}
+    for listed in [info for info in model.graph.input if info.name in constants]:
+        model.graph.input.remove(listed)
+    return shelf.put(model)
 
 
 class _Replay:

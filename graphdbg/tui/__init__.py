@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _SWITCH_SECONDS = 0.001
 # Each search for garbage stops the screen, so they are small, and hardly ever of everything.
 _GARBAGE_THRESHOLDS = (10_000, 2, 2_000)
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def run(
@@ -42,9 +44,12 @@ def launch(make_app: Callable[[], Debugger]) -> None:
     gc.freeze()
     gc.set_threshold(*_GARBAGE_THRESHOLDS)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # An exception from a signal's handler could stop Textual before it restores the terminal.
+    on_sigterm = signal.signal(signal.SIGTERM, lambda *_: app.exit(return_code=_INTERRUPTED))
     try:
         app.run()
     finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
         sys.setswitchinterval(interval)
         gc.set_threshold(*thresholds)
         gc.unfreeze()

@@ -105,6 +105,14 @@ def test_a_bundled_model_is_exported(name):
     onnx.checker.check_model("out.onnx", full_check=True)
 
 
+def test_onnxruntime_folds_the_constants_of_ir_3():
+    text = """(float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> {
+        v = Neg(w)  y = Mul(x, v) }"""
+    write(parse(text, '"" : 8', ir=3))
+    session = graphdbg.open("model.onnx", tool="onnxruntime")
+    assert (session.trace.node_count(), session.check().exit_code) == (1, 0)
+
+
 def sparse():
     model = parse("(float[4] x) => (float[4] y) { y = Add(x, w) }")
     values, indices = numpy_helper.from_array(np.float32([5]), "w"), np.int64([2])

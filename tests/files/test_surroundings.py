@@ -4,6 +4,11 @@ import contextlib
 import errno
 import io
 import os
+import select
+import signal
+import subprocess
+import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -11,6 +16,8 @@ from files_support import run, run_python
 
 from graphdbg.cli import common
 from graphdbg.cli.main import main
+
+LEAVE_FULL_SCREEN = b"\x1b[?1049l"
 
 PRINTING = [
     *("check silu", "check silu --json", "steps silu", "why silu", "show silu", "silu"),
@@ -65,6 +72,35 @@ def test_an_ascii_locale_and_a_file_named_like_a_module():
     assert (done.returncode, done.stderr) == (0, "")
     assert "2 > 1 node" in done.stdout
     assert "+ Every step is good" in done.stdout
+
+
+def read_until(terminal, wanted):
+    shown = b""
+    while wanted not in shown:
+        assert select.select([terminal], [], [], 60)[0], f"{wanted} never came"
+        shown += os.read(terminal, 1 << 16)
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "SIGTERM"])
+def test_the_terminal_is_restored(ending):
+    terminal, device = os.openpty()
+    modes = termios.tcgetattr(device)
+    words = [sys.executable, "-m", "graphdbg", "silu"]
+    with subprocess.Popen(words, stdin=device, stdout=device, stderr=device) as process:
+        try:
+            read_until(terminal, b"Sigmoid")
+            assert termios.tcgetattr(device) != modes
+            if ending == "Ctrl-C":
+                os.write(terminal, b"\x03")
+            else:
+                process.send_signal(signal.SIGTERM)
+            read_until(terminal, LEAVE_FULL_SCREEN)
+            assert process.wait(60) in (0, 130)
+        finally:
+            process.kill()
+    assert termios.tcgetattr(device) == modes
+    os.close(terminal)
+    os.close(device)
 
 
 def test_long_work_shows_progress(monkeypatch):
