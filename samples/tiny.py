@@ -70,6 +70,12 @@ def gelu_tanh() -> Any:
 
 
 @sample
+def bias_gelu() -> Any:
+    """A bias, then ONNX's own Gelu."""
+    return op.Gelu(_rows() + _weights("bias", 8))
+
+
+@sample
 def rotate_half() -> Any:
     """The two halves of the last axis change places, and one changes sign."""
     return _rotated(_rows())

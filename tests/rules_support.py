@@ -100,6 +100,12 @@ def gelu(g):
 
 
 @site
+def bias_gelu(g):
+    biased = g.sum(g.batched([*g.shape(0, 2), 4]), g.near(g.weights(4), g.input([4])))
+    return g.product(biased, 0.5, g.sum(erf(g.times(biased, math.sqrt(0.5))), g.near(1, 2)))
+
+
+@site
 def gelu_tanh(g):
     x = g.batched(g.shape())
     cubic = g.pick(g.product(x**3, g.near(0.044715, 0.06)), g.product(x, x, x, 0.044715))

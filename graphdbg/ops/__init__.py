@@ -1,6 +1,6 @@
 """The built-in fused operators, and `fused` to define more."""
 
-from graphdbg.ops.activations import Gelu, GeluTanh, Silu
+from graphdbg.ops.activations import BiasGelu, Gelu, GeluTanh, Silu
 from graphdbg.ops.attention import Attention, RepeatKV, ScaledMaskedSoftmax
 from graphdbg.ops.fused import Fused, fused
 from graphdbg.ops.linear import Linear
@@ -10,7 +10,7 @@ from graphdbg.ops.reductions import MeanOfSquares
 from graphdbg.ops.rope import ApplyRope, RotateHalf
 
 __all__ = [
-    "ApplyRope", "Attention", "Fused", "Gelu", "GeluTanh", "LayerNorm", "Linear", "MeanOfSquares",
-    "QuantizedReduce", "RepeatKV", "RmsNorm", "RotateHalf", "ScaledMaskedSoftmax",
+    "ApplyRope", "Attention", "BiasGelu", "Fused", "Gelu", "GeluTanh", "LayerNorm", "Linear",
+    "MeanOfSquares", "QuantizedReduce", "RepeatKV", "RmsNorm", "RotateHalf", "ScaledMaskedSoftmax",
     "Silu", "fused",
 ]  # fmt: skip

@@ -27,3 +27,9 @@ def Gelu(x: Expr) -> Expr:
 def GeluTanh(x: Expr) -> Expr:
     """x/2 * (1 + tanh(√(2/π) * (x + 0.044715 x³)))"""
     return x * 0.5 * (tanh((x + x**3 * GELU_TANH_CUBIC) * GELU_TANH_SCALE) + 1)
+
+
+@fused
+def BiasGelu(x: Expr, bias: Expr) -> Expr:
+    """Gelu(x + bias)"""
+    return Gelu(x + bias)

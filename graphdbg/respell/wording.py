@@ -19,6 +19,7 @@ _NOUNS = {
     "conv_batchnorm": "Conv+BatchNorm pair",
     "gelu": "GELU",
     "gelu_tanh": "tanh GELU",
+    "bias_gelu": "biased GELU",
     "layer_norm": "LayerNorm",
     "matmul_add": "MatMul+Add pair",
     "rms_norm": "RMSNorm",

@@ -1,15 +1,15 @@
-"""SiLU and the two GELUs."""
+"""SiLU and the GELUs."""
 
 from __future__ import annotations
 
 import math
 
-from graphdbg.graph import Expr, erf, exp, sigmoid, tanh
-from graphdbg.ops import Gelu, GeluTanh, Silu
+from graphdbg.graph import Expr, erf, exp, op, sigmoid, tanh
+from graphdbg.ops import BiasGelu, Gelu, GeluTanh, Silu
 from graphdbg.ops.activations import GELU_TANH_CUBIC, GELU_TANH_SCALE
-from graphdbg.rewrite import Match, about, either, rule, var
+from graphdbg.rewrite import Match, about, either, rule, variables
 
-x = var("x")
+x, bias = variables("x bias")
 
 
 @rule(x * sigmoid(x), x / (1 + exp(-x)), regroup=True)
@@ -29,6 +29,19 @@ def gelu(m: Match) -> Expr:
     """The exact GELU is one pass over memory instead of five."""
     m.require_float(m.x, "Gelu")
     return Gelu(m.x)
+
+
+_biased = (x + bias).named("biased")
+
+
+@rule(Gelu(_biased), op.Gelu(_biased, approximate="none"), op["com.microsoft"].Gelu(_biased))
+def bias_gelu(m: Match) -> Expr:
+    """A bias that no matrix product took in is added on the way into the GELU, in any domain."""
+    is_bias = m.bias.const and m.bias.rank == 1 and m.bias.const.size > 1
+    m.identify(is_bias, m.bias, "is {fact}, which is no constant bias vector")
+    m.require_float(m.x, "BiasGelu")
+    m.require_unshared(m.biased)
+    return BiasGelu(m.x, m.bias)
 
 
 _scale, _cubic = about(GELU_TANH_SCALE), about(GELU_TANH_CUBIC)

@@ -77,6 +77,7 @@ _LATE = (
     matmul.matmul_scale_pair,
     matmul.flattened_gemm,
     matmul.matmul_add,
+    activations.bias_gelu,
     axis_moves.push_axis_moves,
     axis_moves.slice_before,
 )

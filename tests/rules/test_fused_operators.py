@@ -32,6 +32,7 @@ FORMULAS = [
     (ops.Silu, 1, {}, lambda x: x / (1 + np.exp(-x))),
     (ops.Gelu, 1, {}, lambda x: x * np.vectorize(math.erfc)(-x / 2**0.5) / 2),
     (ops.GeluTanh, 1, {}, lambda x: x / (1 + np.exp(-1.5957691216 * x - 0.0713548163 * x**3))),
+    (ops.BiasGelu, 2, {}, lambda x, b: (x + b) * np.vectorize(math.erfc)(-(x + b) / 2**0.5) / 2),
     (ops.RotateHalf, 1, {}, rotated),
     (ops.ApplyRope, 3, {}, lambda x, cos, sin: x * cos + rotated(x) * sin),
     (ops.MeanOfSquares, 1, {"axes": [0, 2], "keepdims": 0}, lambda x: (x**2).mean((0, 2))),

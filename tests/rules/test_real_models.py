@@ -72,6 +72,8 @@ def test_reported_faults_are_not_repeated(path):
 @pytest.mark.parametrize(
     ("case", "rule", "times"),
     [
+        ("bias_gelu_domain/before", "bias_gelu", 1),
+        ("bias_gelu_domain/control", "bias_gelu", 1),
         ("cse_equal_constants/before", "cse", 1),
         ("gelu_mul_not_div/before", "gelu", 1),
         ("layernorm_no_bias/before", "layer_norm", 1),
