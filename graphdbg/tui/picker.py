@@ -16,6 +16,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
+from graphdbg.tui.moves import clamped
 from graphdbg.tui.rows import Bar, Rows
 from graphdbg.tui.text import Part, line, spread
 
@@ -108,7 +109,7 @@ class Picker(ModalScreen[Choice | None]):
 
     def action_move(self, rows: int) -> None:
         shown = self._shown
-        self._index = max(min(self._index + rows, len(shown) - 1), 0)
+        self._index = clamped(self._index + rows, len(shown))
 
         def row(index: int, width: int) -> Text:
             mark = ("▶ " if index == self._index else "  ", "accent")

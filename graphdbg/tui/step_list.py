@@ -5,6 +5,7 @@ from __future__ import annotations
 from rich.text import Text
 
 from graphdbg.tui.debuggee import Debuggee
+from graphdbg.tui.moves import beside
 from graphdbg.tui.rows import Rows
 from graphdbg.tui.runs import Row, Run, first_step
 from graphdbg.tui.state import View
@@ -29,7 +30,7 @@ class StepList(Rows):
         """The step so many rows from the current one. Headings of open runs are passed over."""
         here = self._view.step
         steps = list(dict.fromkeys(map(first_step, self.entries)))
-        return steps[max(min(steps.index(here) + rows, len(steps) - 1), 0)]
+        return beside(steps, here, rows)
 
     def _text(self, index: int, width: int) -> Text:
         entry = self.entries[index]

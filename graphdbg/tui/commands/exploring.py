@@ -25,6 +25,7 @@ from graphdbg.graph.nodes import file_order
 from graphdbg.tui.canvas import COLUMNS_PER_ROW
 from graphdbg.tui.commands import missing
 from graphdbg.tui.commands.stepping import go
+from graphdbg.tui.moves import cycled
 from graphdbg.tui.picker import Choice, among
 from graphdbg.tui.state import Area, Body, Tab
 
@@ -39,8 +40,7 @@ _MOST_UNFOLDED = 20_000
 
 
 def next_area(app: Debugger, direction: int) -> None:
-    areas = app.main.visible_areas
-    area = areas[(areas.index(app.main.focus_area) + direction) % len(areas)]
+    area = cycled(app.main.visible_areas, app.main.focus_area, direction)
     app.show(focus=area)
     if area in app.stage.panes and _selected_here(app) is None:
         _select_first(app)
@@ -51,8 +51,7 @@ def arrow(app: Debugger, direction: Direction) -> None:
     if main.focus_area is Area.PANEL and rows:
         main.panel.scroll_by(rows)
     elif main.focus_area is Area.PANEL:
-        tabs = list(Tab)
-        app.show(tab=tabs[(tabs.index(app.view.tab) + columns) % len(tabs)])
+        app.show(tab=cycled(list(Tab), app.view.tab, columns))
     elif main.focus_area is Area.MISSES:
         missing.move(app, columns, rows)
     elif main.focus_area is Area.STEPS and rows:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.tui.commands.stepping import go
+from graphdbg.tui.moves import clamped, cycled
 from graphdbg.tui.picker import Choice, among
 from graphdbg.tui.state import Area, Tab
 
@@ -57,10 +58,10 @@ def move(app: Debugger, columns: int, rows: int) -> None:
     if here is None or not view.at_miss:
         show(app, groups[here or 0].first)
     elif rows:
-        show(app, groups[max(min(here + rows, len(groups) - 1), 0)].first)
+        show(app, groups[clamped(here + rows, len(groups))].first)
     else:
-        sites = groups[here].misses
-        show(app, sites[(sites.index(view.miss) + columns) % len(sites)])
+        assert view.miss is not None
+        show(app, cycled(groups[here].misses, view.miss, columns))
 
 
 def breaking_step(app: Debugger) -> None:

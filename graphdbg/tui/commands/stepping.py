@@ -11,6 +11,7 @@ from graphdbg.text import counted, node_change, tally
 from graphdbg.trace import Step
 from graphdbg.trace.breakpoints import find_step
 from graphdbg.trace.passes import Pass, passes
+from graphdbg.tui.moves import cycled
 from graphdbg.tui.picker import MOST_CHOICES, Choice, Choices, among, has_words
 from graphdbg.tui.state import Tab
 from graphdbg.tui.text import Part, joined, line, padded
@@ -77,7 +78,7 @@ def first_bad(app: Debugger) -> None:
             go(app, len(debuggee.trace), since=0)
             raise GraphdbgError("No single step is bad, but the final outputs differ.")
         raise GraphdbgError("No bad step was found." if report else "No bad step is known so far.")
-    go(app, bad[(bad.index(here) + 1) % len(bad)] if here in bad else bad[0], since=None)
+    go(app, cycled(bad, here, 1) if here in bad else bad[0], since=None)
 
 
 def toggle_playing(app: Debugger) -> None:

@@ -25,6 +25,7 @@ from graphdbg.tui.inspector.charts import charted_axis, long_axes
 from graphdbg.tui.inspector.grid import listings
 from graphdbg.tui.inspector.plane import Plane
 from graphdbg.tui.inspector.reading import Reading
+from graphdbg.tui.moves import beside, clamped, cycled
 from graphdbg.tui.picker import MOST_CHOICES, Choice, Choices, among, has_words
 from graphdbg.tui.tensor_panel import Pair, pairs_in_view
 from graphdbg.tui.text import line, tail
@@ -51,13 +52,11 @@ def show_tab(screen: InspectorScreen, tab: Tab) -> None:
 
 
 def next_tab(screen: InspectorScreen, direction: int) -> None:
-    tabs = list(Tab)
-    screen.tab = tabs[(tabs.index(screen.tab) + direction) % len(tabs)]
+    screen.tab = cycled(list(Tab), screen.tab, direction)
 
 
 def next_listing(screen: InspectorScreen) -> None:
-    offered = listings(_reading(screen))
-    screen.show_listing(offered[(offered.index(screen.listing) + 1) % len(offered)])
+    screen.show_listing(cycled(listings(_reading(screen)), screen.listing, 1))
     screen.tab = Tab.VALUES
 
 
@@ -73,8 +72,7 @@ def move(screen: InspectorScreen, down: int, right: int) -> None:
         return
     if screen.tab is Tab.AXES:
         if (axis := charted_axis(plane)) is not None:
-            axes = long_axes(plane)
-            axis = axes[max(min(axes.index(axis) + down, len(axes) - 1), 0)]
+            axis = beside(long_axes(plane), axis, down)
             screen.plane = replace(plane, charted=axis).placed(axis, plane.cursor[axis] + right)
         return
     bins: tuple[int, ...] = plane.size
@@ -82,7 +80,7 @@ def move(screen: InspectorScreen, down: int, right: int) -> None:
         shown = [pane for pane in screen.board.maps if pane.display]
         bins = shown[-1].bins(plane)
     cell = (
-        bin_start(max(min(bin_of(at, size, count) + by, count - 1), 0), size, count) if by else at
+        bin_start(clamped(bin_of(at, size, count) + by, count), size, count) if by else at
         for at, size, count, by in zip(plane.cell, plane.size, bins, (down, right), strict=True)
     )
     screen.plane = plane.on(*cell)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from graphdbg.evaluate.blocks import Index
 from graphdbg.graph import Array
+from graphdbg.tui.moves import clamped
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Plane:
 
     def at(self, index: Index) -> Plane:
         """With the cursor on the element nearest to `index`."""
-        cursor = (max(min(i, size - 1), 0) for i, size in zip(index, self.shape, strict=True))
+        cursor = (clamped(i, size) for i, size in zip(index, self.shape, strict=True))
         return replace(self, cursor=tuple(cursor))
 
     def placed(self, axis: int | None, index: int) -> Plane:
