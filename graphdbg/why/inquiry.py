@@ -130,15 +130,9 @@ class _Inquiry:
 
     def _census(self, misses: list[Miss]) -> tuple[Tally, ...]:
         fired = Counter(step.rule for step in self._fates.trace.steps if not step.fault)
-        missed = Counter(miss.rule for miss in _with_followers(misses))
+        missed = Counter(each.rule for miss in misses for each in (miss, *miss.held_up()))
         rules = [r for r in self._roster.known.values() if r in self._rules or r.name in missed]
         return tuple(Tally(rule.name, fired[rule.name], missed[rule.name]) for rule in rules)
-
-
-def _with_followers(misses: Iterable[Miss]) -> Iterator[Miss]:
-    for miss in misses:
-        yield miss
-        yield from _with_followers(miss.followers)
 
 
 def _with_bodies(graph: Graph) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -71,6 +72,12 @@ class Miss:
     def name(self) -> str:
         """What the user's own file calls the root."""
         return self.root_name or self.node.stem
+
+    def held_up(self) -> Iterator[Miss]:
+        """Its followers, and theirs."""
+        for follower in self.followers:
+            yield follower
+            yield from follower.held_up()
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -48,19 +48,13 @@ def describe(miss: Miss, look: Look, count: int = 1) -> list[Text]:
         ("in the way", ", ".join(miss.blocker_names)),
         ("broken by", f"step {miss.broken_by}" if miss.broken_by else ""),
         ("it fuses if", miss.respelling) if miss.respelling else ("to fix it", miss.hint),
-        ("holds up", listed(f"{other.rule} at {other.name}" for other in _held_up(miss))),
+        ("holds up", listed(f"{other.rule} at {other.name}" for other in miss.held_up())),
     ]
     return lines + [_fact(look, f"{label:<13}", (text, "text")) for label, text in facts if text]
 
 
 def _fact(look: Look, label: str, text: tuple[str, str]) -> Text:
     return Labelled(_line(look, (f"  {label}", "dim")), _line(look, text))
-
-
-def _held_up(miss: Miss) -> Iterator[Miss]:
-    for follower in miss.followers:
-        yield follower
-        yield from _held_up(follower)
 
 
 def _heading(miss: Miss, look: Look, count: int) -> Text:
