@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from graphdbg.graph import Array, DType, Tensor
 
 # Tensors this small may be shapes or epsilons, which facts and rules need to see.
 _READ_AT_ONCE_BYTES = 1024
+_LEAST_RELEASED_BYTES = 1 << 16
 
 
 def is_external(proto: onnx.TensorProto) -> bool:
@@ -45,10 +47,10 @@ class ExternalData:
                 raise GraphdbgError(problem)
             data = self._bytes(path, offset, length or tensor.nbytes)
             if len(data) == tensor.nbytes:
-                return np.frombuffer(data, dtype.numpy).reshape(shape)
+                return data.view(dtype.numpy).reshape(shape)
             # Types of less than a byte are packed, and ONNX knows how.
             packed = onnx.TensorProto(name=proto.name, data_type=dtype, dims=shape)
-            packed.raw_data = bytes(data)
+            packed.raw_data = data.tobytes()
             return Tensor.from_proto(packed).array
 
         identity = (real_path(path), offset, dtype, shape)
@@ -78,13 +80,21 @@ class ExternalData:
             self.files[location] = path
         return self.files[location]
 
-    def _bytes(self, path: Path, offset: int, length: int) -> memoryview:
+    def _bytes(self, path: Path, offset: int, length: int) -> Array:
         if length == 0:
-            return memoryview(b"")
+            return np.empty(0, np.uint8)
         if path not in self._maps:
             with path.open("rb") as file:
                 self._maps[path] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return memoryview(self._maps[path])[offset : offset + length]
+        mapped = self._maps[path]
+        data = np.frombuffer(mapped, np.uint8, length, offset)
+        if length >= _LEAST_RELEASED_BYTES and hasattr(mapped, "madvise"):
+            # Pages that were read stay in the process, which would grow to the size of the file.
+            start = offset - offset % mmap.PAGESIZE
+            weakref.finalize(
+                data, mapped.madvise, mmap.MADV_DONTNEED, start, offset + length - start
+            )
+        return data
 
 
 def _problem(path: Path, needed: int) -> str | None:
