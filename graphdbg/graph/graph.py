@@ -78,7 +78,7 @@ class Graph:
         return any(node is None for node, _ in self.uses(value))
 
     def is_used(self, node: Node) -> bool:
-        return any(value in self._uses for value in node.outputs)
+        return not self._uses.keys().isdisjoint(node.outputs)
 
     def value_at(self, use: Use) -> Value | None:
         node, slot = use

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,9 +89,7 @@ Inputs: TypeAlias = tuple[Value | None, ...]
 # One reader of a value: a node and its input slot, or None and the index of a graph output.
 Use: TypeAlias = tuple[Node | None, int]
 
-
-def file_order(node: Node) -> tuple[int, int]:
-    return node.order, node.id
+file_order: Callable[[Node], tuple[int, int]] = attrgetter("order", "id")
 
 
 def facts_of(inputs: Inputs) -> tuple[Fact | None, ...]:

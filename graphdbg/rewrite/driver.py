@@ -8,7 +8,7 @@ runs of one rule. A rule looks again only where a patch has touched the graph.
 from __future__ import annotations
 
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -64,6 +64,8 @@ class _Run:
         self.kinds_seen = {node.op.kind for node in self.graph.nodes}
         self.touched: list[Node] = []
         self.seen_up_to: dict[Rule, int] = {}
+        # Until the next patch, rules that look at the same part of the graph share its index.
+        self.regions: dict[tuple[int | None, int], dict[str | None, list[Node]]] = {}
         self.smallest = len(self.graph)
         self.repeats: dict[tuple[Rule, str], list[int]] = {}
         self.is_ordered = True
@@ -82,16 +84,21 @@ class _Run:
         start, self.seen_up_to[rule] = self.seen_up_to.get(rule), len(self.touched)
         if rule.term and not needed_kinds(rule.term) <= self.kinds_seen:
             return []
-        nodes = self.graph.nodes if start is None else self._below(self.touched[start:], rule.depth)
-        kinds = rule.kinds
-        return sorted([n for n in nodes if kinds is None or n.op.kind in kinds], key=file_order)
+        region = (start, 0 if start is None else rule.depth)
+        if region not in self.regions:
+            nodes = self.graph.nodes if start is None else self._below(start, rule.depth)
+            self.regions[region] = _by_kind(nodes)
+        by_kind = self.regions[region]
+        kinds = by_kind if rule.kinds is None else by_kind.keys() & rule.kinds
+        return sorted([node for kind in kinds for node in by_kind[kind]], key=file_order)
 
-    def _below(self, touched: list[Node], depth: int) -> set[Node]:
+    def _below(self, start: int, depth: int) -> set[Node]:
+        """The nodes that were touched since `start`, and those that see them within `depth`."""
         graph = self.graph
-        found = frontier = {node for node in touched if node in graph}
+        found = frontier = {node for node in self.touched[start:] if node in graph}
         for _ in range(depth - 1):
-            uses = (use for node in frontier for v in node.outputs for use in graph.uses(v))
-            frontier = {reader for reader, _ in uses if reader} - found
+            readers = (use[0] for node in frontier for v in node.outputs for use in graph.uses(v))
+            frontier = set(filter(None, readers)) - found
             found = found | frontier
         return found
 
@@ -148,6 +155,7 @@ class _Run:
         self.progress("rewriting", len(self.trace), None)
 
     def _note_touched(self, change: Change) -> None:
+        self.regions.clear()
         touched, graph = self.touched, self.graph
         touched += change.added
         self.kinds_seen.update(node.op.kind for node in change.added)
@@ -205,6 +213,13 @@ class _Run:
         fault = f"{rule.name} ({rule.location()}) {message}"
         self.trace.record(rule.info, patch or Patch(), fault=fault)
         return _Halt(stop)
+
+
+def _by_kind(nodes: Iterable[Node]) -> dict[str | None, list[Node]]:
+    by_kind: dict[str | None, list[Node]] = defaultdict(list)
+    for node in nodes:
+        by_kind[node.op.kind].append(node)
+    return by_kind
 
 
 def _describe(rule: Rule, node: Node, error: BaseException) -> str:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphdbg.errors import GraphdbgError, unknown_name
-from graphdbg.graph import Expr, Node, Patch, Value, op
+from graphdbg.graph import Expr, Graph, Node, Patch, Value, op
 from graphdbg.graph.builder import OpsetTooOld
 from graphdbg.graph.expr import Call, Operand
 from graphdbg.ops import Fused
@@ -41,6 +41,13 @@ class Found(NamedTuple):
     nodes: tuple[Node, ...]
 
 
+class Screen(NamedTuple):
+    """A rule's first guard, which turns most nodes away before a `Match` is made for them."""
+
+    passes: Callable[[Graph, Node], bool]
+    reason: str
+
+
 class Rule:
     """Made by `@rule`. `term` is its pattern; a plain function has none."""
 
@@ -53,9 +60,10 @@ class Rule:
         cleanup: bool,
         regroup: bool,
         formula: str,
+        screen: Screen | None = None,
     ) -> None:
         self.function, self.name, self.term = function, function.__name__, term
-        self.cleanup, self.regroup = cleanup, regroup
+        self.cleanup, self.regroup, self.screen = cleanup, regroup, screen
         self.formula = formula or (terms.text_of(term) if term else "")
         self.file = Path(function.__code__.co_filename)
         self._kinds = kinds
@@ -110,13 +118,15 @@ class Rule:
 
     def outcomes(self, context: Context, node: Node) -> Iterator[Found | Refusal]:
         """For each way in which the pattern matches at `node`: a patch, or the reason against."""
-        if (pattern := self.pattern_at(node)) is None:
+        if self.term is None or (pattern := self.pattern_at(node)) is None:
             yield self.judge(context, node, EMPTY)
             return
         for binding in Matcher(context.graph).match(pattern, node.output):
             yield self.judge(context, node, binding)
 
     def find(self, context: Context, node: Node) -> Found | None:
+        if self.screen and not self.screen.passes(context.graph, node):
+            return None
         for outcome in self.outcomes(context, node):
             if isinstance(outcome, Found):
                 return outcome
@@ -126,6 +136,8 @@ class Rule:
         """Run the rule's own function on one match."""
         m = Match(context, self.name, node, binding, self.holes)
         try:
+            if self.screen:
+                m.identify(self.screen.passes(context.graph, node), node, self.screen.reason)
             rest = binding.values.get(REST.name)
             m.identify(rest is None or rest not in m.inputs, node, "lies outside the pattern")
             for part in binding.nodes:
@@ -181,7 +193,11 @@ class RuleSet:
 
 
 def rule(
-    *where: Expr | Fused | str, cleanup: bool = False, regroup: bool = False, formula: str = ""
+    *where: Expr | Fused | str,
+    cleanup: bool = False,
+    regroup: bool = False,
+    formula: str = "",
+    screen: Screen | None = None,
 ) -> Callable[[RuleFunction], Rule]:
     """Declare a rule: `@rule(pattern)`, or `@rule("Relu", "Clip")` for a plain function.
 
@@ -190,6 +206,7 @@ def rule(
 
     `cleanup` marks tidying, which `why` does not list and the UI can skip. `regroup` lets a sum or
     product match with one more operand mixed in: (x * y) * sigmoid(x). `formula` is for display.
+    A `screen` makes a rule that sees every node quicker.
     """
     if any(inspect.isfunction(place) for place in where):
         raise GraphdbgError("@rule needs brackets: @rule(op.Relu(x)), @rule('Relu') or @rule()")
@@ -208,5 +225,5 @@ def rule(
         raise GraphdbgError("a pattern needs at least one operator")
     roots = frozenset(kinds) or None
     return lambda function: Rule(
-        function, term, roots, cleanup=cleanup, regroup=regroup, formula=formula
+        function, term, roots, cleanup=cleanup, regroup=regroup, formula=formula, screen=screen
     )

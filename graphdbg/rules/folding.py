@@ -13,6 +13,7 @@ from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import facts_of, file_order
 from graphdbg.rewrite import Match, rule
 from graphdbg.rewrite.matcher import is_same
+from graphdbg.rewrite.rule import Screen
 
 MOST_GROWTH_BYTES = 1 << 20
 
@@ -24,10 +25,17 @@ _CAN_WAIT = frozenset(
 _LARGEST_EVALUATED_BYTES = 16 << 20
 
 
-@rule(cleanup=True, formula="a node that nothing reads")
+def _reads_constants(graph: Graph, node: Node) -> bool:
+    return all(not value or value.const or value.default for value in graph.inputs_of(node))
+
+
+_UNREAD = Screen(lambda graph, node: not graph.is_used(node), "has a result that is read")
+_ON_CONSTANTS = Screen(_reads_constants, "has an input that is not a constant")
+
+
+@rule(cleanup=True, formula="a node that nothing reads", screen=_UNREAD)
 def dead_code(m: Match) -> Patch:
     """A result that nothing reads need not be computed."""
-    m.identify(not m.graph.is_used(m.node), m.node, "has a result that is read")
     return Patch(drops=(m.node,))
 
 
@@ -38,15 +46,13 @@ def known_constant(fact: Fact) -> Value | None:
     return constant(Tensor.of(fact.elements, fact.dtype).array.reshape(fact.shape))
 
 
-@rule(cleanup=True, formula="f(constants)")
+@rule(cleanup=True, formula="f(constants)", screen=_ON_CONSTANTS)
 def fold_constant(m: Match) -> tuple[Value, ...]:
     """An operator on constants gives the same result every run, so compute it once.
 
     It leaves alone what would grow the model by more than a megabyte, random operators, and
     DequantizeLinear, whose small weights are the point of a quantised model.
     """
-    for value in m.inputs:
-        m.identify(not value or value.const or value.default, value, "is not a constant")
     sources = [m.tensor_of(value) for value in m.inputs if value]
     node, inputs = m.node, facts_of(m.inputs)
     m.require(not node.op.is_random(inputs), node, "is random")

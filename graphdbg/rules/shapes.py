@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from graphdbg.graph import Dim, Expr, Node, Shape, Value, op
+from graphdbg.graph import Dim, Expr, Graph, Node, Shape, Value, op
 from graphdbg.graph.nodes import file_order
 from graphdbg.rewrite import Match, rule
+from graphdbg.rewrite.rule import Screen
 from graphdbg.rules.folding import known_constant
 
 
@@ -50,11 +51,17 @@ def expand_target(m: Match) -> Expr:
     return expanded
 
 
-@rule(cleanup=True, formula="Shape(x)[i], where that size is fixed")
+def _computes_sizes(_: Graph, node: Node) -> bool:
+    fact = node.outputs[0].fact
+    return fact.elements is not None and not fact.dtype.is_float and len(node.outputs) == 1
+
+
+_SIZES = Screen(_computes_sizes, "does not compute a size")
+
+
+@rule(cleanup=True, formula="Shape(x)[i], where that size is fixed", screen=_SIZES)
 def fold_shape(m: Match) -> Value:
     """Arithmetic on sizes that are fixed has a fixed result, whatever the tensors hold."""
-    m.identify(m.output.fact.elements is not None, m.node, "has no result that shapes settle")
-    m.identify(len(m.node.outputs) == 1, m.node, "has several results")
     known = known_constant(m.output.fact)
     if known is None:
         m.refuse(m.node, "depends on a symbolic size")
@@ -65,12 +72,10 @@ def fold_shape(m: Match) -> Value:
     return known
 
 
-@rule(cleanup=True, formula="Shape(x)[i], Shape(y)[j], where those sizes are equal")
+@rule(cleanup=True, formula="Shape(x)[i], Shape(y)[j], where those sizes are equal", screen=_SIZES)
 def reuse_shape(m: Match) -> Value:
     """Exporters measure the same batch size on every tensor. Measuring it once is enough."""
     fact = m.output.fact
-    is_size = fact.elements is not None and not fact.dtype.is_float and len(m.node.outputs) == 1
-    m.identify(is_size, m.node, "does not compute a size")
     first: Node | None = m.memo.get(fact)
     if first is None or first not in m.graph or file_order(first) >= file_order(m.node):
         m.memo[fact] = m.node
