@@ -8,10 +8,14 @@ from pathlib import Path
 import onnx
 import onnxoptimizer
 
+from graphdbg.formats.onnx_file import read_model
 from graphdbg.recorders.prefixes import record_prefixes
 from graphdbg.recorders.protocol import Emit, Job
 from graphdbg.recorders.shelf import Shelf
 from graphdbg.trace import RuleInfo
+
+# Some passes take time in the square of the graph, and each prefix would run them again.
+_MOST_NODES_TO_RERUN = 3000
 
 
 def passes(job: Job) -> list[str]:
@@ -36,7 +40,8 @@ def record(job: Job, emit: Emit) -> None:
         RuleInfo(name, "A pass of onnxoptimizer.", location=f"onnxoptimizer/passes/{name}.h")
         for name in _wanted(job)
     ]
-    record_prefixes(job, emit, rules, _run)
+    is_large = len(read_model(job.model).graph.node) > _MOST_NODES_TO_RERUN
+    record_prefixes(job, emit, rules, _run, chained=is_large)
 
 
 def _wanted(job: Job) -> list[str]:
