@@ -87,11 +87,14 @@ def run_model(model: onnx.ModelProto, feeds: Mapping[str, Any]) -> list[Any]:
         raise _translated(error, is_standard=False) from None
 
 
+class _Session(onnxruntime.InferenceSession):  # type: ignore[misc]
+    def _validate_input(self, names: list[str]) -> None:
+        """The run itself refuses a missing input. This check costs the square of their number."""
+
+
 def _session(model: onnx.ModelProto, capped: bool) -> Any:
     providers = ["CPUExecutionProvider"]
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), _options(capped), providers, enable_fallback=False
-    )
+    return _Session(model.SerializeToString(), _options(capped), providers, enable_fallback=False)
 
 
 def _run_watched(session: Any, outputs: list[str] | None, feeds: dict[str, Any]) -> list[Any]:
