@@ -62,5 +62,5 @@ def assert_refuses(
 
 
 def _misses(run: Session, rule: Rule) -> list[dict[str, Any]]:
-    misses: list[dict[str, Any]] = run.why(rule.name).to_json()["misses"]
+    misses: list[dict[str, Any]] = run.why(rule.name).as_json()["misses"]
     return misses

@@ -79,7 +79,7 @@ class Miss:
             yield follower
             yield from follower.held_up()
 
-    def to_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         return {
             "rule": self.rule,
             "node": self.name,
@@ -90,7 +90,7 @@ class Miss:
             "cause": self.cause.value,
             "matched": list(dict.fromkeys(node.stem for node in self.matched)),
             "broken_by": self.broken_by,
-            "followers": [follower.to_json() for follower in self.followers],
+            "followers": [follower.as_json() for follower in self.followers],
         }
 
 
@@ -129,9 +129,9 @@ class Explanation:
             alike.setdefault((miss.rule, miss.key or miss.reason, miss.respelling), []).append(miss)
         return tuple(Group(tuple(misses)) for misses in alike.values())
 
-    def to_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         return {
-            "misses": [miss.to_json() for miss in self.misses],
+            "misses": [miss.as_json() for miss in self.misses],
             "census": {t.rule: {"fired": t.fired, "missed": t.missed} for t in self.census},
             "notes": list(self.notes),
         }

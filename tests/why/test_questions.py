@@ -131,7 +131,7 @@ def test_a_saved_trace_gives_the_same_answers(tmp_path):
     x = rows()
     session = graphdbg.open(build(silu(x * relu(sigmoid(x)))))
     session.export(tmp_path / "run.gdbg")
-    assert graphdbg.open(tmp_path / "run.gdbg").why().to_json() == session.why().to_json()
+    assert graphdbg.open(tmp_path / "run.gdbg").why().as_json() == session.why().as_json()
 
 
 @pytest.mark.parametrize("name", ["Mul", "Sigmoid", "gate", "y", "Mul.silu"])

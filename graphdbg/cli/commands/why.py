@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
         if args.fix:
             remark = session.respell(args.rule, args.node).save(args.fix, args.fix_interface)
     if args.json:
-        print_json(explanation.to_json())
+        print_json(explanation.as_json())
     else:
         _print(explanation, args)
     if remark:
