@@ -107,10 +107,12 @@ def fault(models):
     inputs, outputs = models.scratch / "inputs.json", models.scratch / "outputs.json"
     shapes = ["--input-shapes", "input_ids:[2,7]", "attention_mask:[2,7]"]
     saving = [right, *options, *shapes, "--save-inputs", inputs, "--save-outputs", outputs]
-    loading = [wrong, *options, "--load-inputs", inputs, "--load-outputs", outputs, "--fail-fast"]
+    loading = [wrong, *options, "--load-inputs", inputs, "--load-outputs", outputs]
     first = whole("polygraphy run RIGHT", *polygraphy, *saving)
-    second = whole("polygraphy run WRONG", *polygraphy, *loading, status=1)
-    yield at_least("speed", (first.seconds + second.seconds) / ours.seconds, 10)
+    for stop in ([], ["--fail-fast"]):
+        label = " ".join(["polygraphy run WRONG", *stop])
+        second = whole(label, *polygraphy, *loading, *stop, status=1)
+        yield at_least("speed", (first.seconds + second.seconds) / ours.seconds, 10)
 
 
 def paint(models):
