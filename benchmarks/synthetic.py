@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-WIDTH = 8
+WIDTH = 16
 NODES_PER_BLOCK = 10
 HEAVY_WIDTH = 4096
 
