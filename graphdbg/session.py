@@ -21,7 +21,7 @@ from graphdbg.rewrite import RuleSet, apply_rules
 from graphdbg.rules import DEFAULT, RuleSpec, select_rules
 from graphdbg.rules.selection import is_rule_file
 from graphdbg.sources import Source
-from graphdbg.trace import Stop, Trace
+from graphdbg.trace import Step, Stop, Trace
 
 if TYPE_CHECKING:
     import networkx
@@ -41,6 +41,8 @@ class Session:
         self.source = source
         self.dims = dict(source.dims)
         self.feeds: dict[str, Any] | None = None
+        self._batched_feeds: dict[str, Any] | None = None
+        self._unfit_inputs: GraphdbgError | None = None
         self.rule_sets: list[RuleSet] = [DEFAULT]
         self.rule_files = [Path(str(spec)) for spec in source.rules or () if is_rule_file(spec)]
         self._respellings: dict[tuple[str | None, str | None], Respelling] = {}
@@ -80,10 +82,26 @@ class Session:
         symbols = {*input_symbols(graph), *filter(None, [self.source.batchify])}
         for name in self.dims.keys() - symbols:
             raise unknown_name("symbol", name, map(str, symbols))
-        if isinstance(self.source.inputs, Mapping):
-            self.feeds = tensor_files.fit_inputs(self.source.inputs, graph)
-        elif self.source.inputs:
-            self.feeds = tensor_files.read_inputs(self.source.inputs, graph)
+        try:
+            self.feeds = self._inputs_for(graph) or self.feeds
+        except GraphdbgError as error:
+            if self.source.batchify is None:
+                raise
+            self._unfit_inputs = error  # They may be those of the batched graph.
+
+    def _inputs_for(self, graph: Graph) -> dict[str, Any] | None:
+        if isinstance(inputs := self.source.inputs, Mapping):
+            return tensor_files.fit_inputs(inputs, graph)
+        return tensor_files.read_inputs(inputs, graph) if inputs else None
+
+    def _take_batched_inputs(self, step: Step, unfit: GraphdbgError) -> None:
+        from graphdbg.evaluate.stacked import first_caller
+
+        try:
+            self._batched_feeds = self._inputs_for(self.trace.last)
+        except GraphdbgError:
+            raise unfit from None
+        self.feeds = first_caller(step, self._batched_feeds or {})
 
     def record(self, progress: Progress = silent) -> Trace:
         """Make the steps, unless that is done. Other threads may read the trace meanwhile."""
@@ -114,7 +132,11 @@ class Session:
             if self.source.batchify is not None and stop is Stop.FIXED_POINT:
                 from graphdbg.axes import batchify
 
-                batchify(self.trace, self.source.batchify, self.source.shared, self.dims)
+                step = batchify(self.trace, self.source.batchify, self.source.shared, self.dims)
+                if self._unfit_inputs:
+                    self._take_batched_inputs(step, self._unfit_inputs)
+            elif self._unfit_inputs:
+                raise self._unfit_inputs
         finally:
             self.trace.stop = stop
 
@@ -190,8 +212,9 @@ class Session:
             step,
             values,
             self.feeds,
-            self._first_dims,
+            self.dims,
             backend=backend,
+            batched=self._batched_feeds,
             progress=progress,
         )
 

@@ -13,6 +13,7 @@ from graphdbg.evaluate.evaluator import Evaluator, Feeds
 from graphdbg.evaluate.failures import Failure
 from graphdbg.evaluate.probes import default_feeds, with_aliases
 from graphdbg.evaluate.sites import replaced_pairs
+from graphdbg.evaluate.sizes import input_symbols
 from graphdbg.evaluate.stacked import batched_feeds
 from graphdbg.graph import Array, Graph, Node, Value
 from graphdbg.progress import Progress, silent
@@ -30,26 +31,34 @@ def evaluate(
     dims: Mapping[str, int] | None = None,
     backend: str = "onnxruntime",
     progress: Progress = silent,
+    batched: Feeds | None = None,
 ) -> dict[str, Array]:
-    """The outputs of the graph after `step`, or else the named `values`, by name."""
+    """The outputs of the graph after `step`, or else the named `values`, by name.
+
+    `feeds` are for the first graph, and `batched`, if given, for the graph after a batchify step.
+    """
     index = trace.resolve(step)
     graph = trace.graph_at(index)
     graph.require_data()
     wanted = values_named(trace, index, values) if values else graph.named_outputs
     if feeds is None:
         # Inputs made for the first graph are the same at every step, so that results compare.
-        feeds = default_feeds(trace.first, {**(dims or {}), **declared.pinned_sizes(trace.steps)})
-    fed = feeds_at(trace, index, feeds)
+        sizes = {name: n for name, n in (dims or {}).items() if name in input_symbols(trace.first)}
+        feeds = default_feeds(trace.first, sizes | declared.pinned_sizes(trace.steps))
+    is_batched = index > declared.last_comparable(trace.steps)
+    fed = batched if batched and is_batched else feeds_at(trace, index, feeds, dims)
     results = Evaluator(graph, fed, backend).get_all(list(wanted.values()), progress)
     return dict(zip(wanted, results, strict=True))
 
 
-def feeds_at(trace: Trace, index: int, feeds: Feeds) -> Feeds:
+def feeds_at(
+    trace: Trace, index: int, feeds: Feeds, dims: Mapping[str, int] | None = None
+) -> Feeds:
     """Inputs of the first graph, as the graph after step `index` takes them."""
     passed = trace.steps[:index]
     fed = with_aliases(feeds, declared.input_aliases(passed))
     for step in filter(declared.is_batchify, passed):
-        fed = batched_feeds(step, fed)
+        fed = batched_feeds(step, fed, dims)
     return fed
 
 

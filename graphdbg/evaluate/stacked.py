@@ -56,11 +56,23 @@ def check_stacked(
     )
 
 
-def batched_feeds(step: Step, feeds: Feeds) -> Feeds:
-    """Inputs for the graph after a batchify step, in which every caller has `feeds`."""
+def batched_feeds(step: Step, feeds: Feeds, dims: Mapping[str, int] | None = None) -> Feeds:
+    """Inputs for the graph after a batchify step, from those of the graph before it.
+
+    An input that has the batch axis keeps its callers. Any other goes to every caller.
+    """
     size, inputs = (step.details["batchify"][key] for key in ("size", "inputs"))
-    caller = {name: _one_caller(data, inputs.get(name)) for name, data in feeds.items()}
-    return _stacked([caller], inputs, size if isinstance(size, int) else CALLERS)
+    moved = {n: np.moveaxis(feeds[n], axis, 0) for n, axis in inputs.items() if axis is not None}
+    count = size if isinstance(size, int) else (dims or {}).get(size, CALLERS)
+    count = next(map(len, moved.values()), count)
+    gaining = {name: axis for name, axis in inputs.items() if axis is None}
+    return _stacked([feeds], gaining, count) | moved
+
+
+def first_caller(step: Step, feeds: Feeds) -> dict[str, Any]:
+    """Inputs for the graph before a batchify step, from those of the graph after it."""
+    inputs = step.details["batchify"]["inputs"]
+    return {n: _share(data, 0, inputs[n]) if n in inputs else data for n, data in feeds.items()}
 
 
 def _one_caller(data: Array, axis: int | None) -> Array:

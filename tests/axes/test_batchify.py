@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import LLAMA, run_in_onnxruntime, shared, tensors_beside
 
+import graphdbg
 from graphdbg import graph as core
 from graphdbg.axes import BatchifyRefused, batchify
 from graphdbg.errors import GraphdbgError
@@ -313,3 +314,21 @@ def test_the_sample_passes_check_with_batchify_as_its_last_step(size):
     report = check(trace)
     assert report.exit_code == 0
     assert report.result(step.index).verdict.is_good
+
+
+@pytest.mark.parametrize(
+    ("size", "shape", "result"),
+    [("N", (2, 8), (4, 2, 8)), ("N", (5, 2, 8), (5, 2, 8)), ("B", (2, 8), (2, 8))],
+    ids=["one caller's inputs", "stacked inputs", "inputs that have the axis"],
+)
+def test_eval_of_a_batched_graph_runs_the_users_own_callers(size, shape, result):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    session = graphdbg.open("silu", batchify=size, inputs={"x": x}, dims={size: result[0]})
+    assert session.check().exit_code == 0
+    expected = np.broadcast_to(x / (1 + np.exp(-x)), result)
+    np.testing.assert_allclose(session.eval()["y"], expected, atol=1e-6, strict=True)
+
+
+def test_inputs_that_fit_neither_graph_are_refused():
+    with pytest.raises(GraphdbgError, match=r"the model takes f32\[B,8\]"):
+        graphdbg.open("silu", batchify="N", inputs={"x": np.ones((2, 7))})
