@@ -62,22 +62,22 @@ def fast_sugiyama(model):
     return lambda: from_edges(edges)
 
 
-def _feeds(model):
-    import graphdbg
-    from graphdbg.evaluate.probes import default_feeds
+def _tokens():
+    import numpy as np
 
-    return dict(default_feeds(graphdbg.load(model)))
+    ids = np.arange(14).reshape(2, 7)
+    return {"input_ids": ids, "attention_mask": np.ones_like(ids)}
 
 
 def tensors_by_graphdbg(model):
     import onnxruntime  # noqa: F401  (graphdbg would import it while it is timed)
 
-    import graphdbg
+    from graphdbg import open
 
-    feeds = _feeds(model)
+    feeds = _tokens()
 
     def work():
-        session = graphdbg.open(model, rules="none", inputs=feeds)
+        session = open(model, rules="none", inputs=feeds)
         nodes = session.trace.first.nodes
         return session.eval(values=[value.name for node in nodes for value in node.outputs])
 
@@ -88,7 +88,7 @@ def tensors_by_onnxruntime(model):
     import onnx
     import onnxruntime
 
-    feeds = _feeds(model)
+    feeds = _tokens()
 
     def work():
         proto = onnx.load(model)
@@ -103,7 +103,7 @@ def tensors_by_onnxruntime(model):
 def tensors_by_reference(model):
     import onnx.reference.ops
 
-    feeds = _feeds(model)
+    feeds = _tokens()
     return lambda: onnx.reference.ReferenceEvaluator(onnx.load(model)).run(
         None, feeds, intermediate=True
     )
