@@ -125,6 +125,15 @@ class Graph:
         roots = [value.producer for value in values if value.producer and value not in stop]
         return producers_first(roots, self._inputs.__getitem__, stop)
 
+    def below(self, nodes: Iterable[Node], reach: int) -> set[Node]:
+        """`nodes`, and those that read them over at most `reach` edges."""
+        found = frontier = set(nodes)
+        for _ in range(reach):
+            readers = (use[0] for node in frontier for v in node.outputs for use in self.uses(v))
+            frontier = set(filter(None, readers)) - found
+            found = found | frontier
+        return found
+
     def to_networkx(self) -> networkx.MultiDiGraph:
         """Vertices are names, of `kind` operator, input, constant or output. Keys are slots."""
         from graphdbg.graph.networks import to_networkx

@@ -94,13 +94,7 @@ class _Run:
 
     def _below(self, start: int, depth: int) -> set[Node]:
         """The nodes that were touched since `start`, and those that see them within `depth`."""
-        graph = self.graph
-        found = frontier = {node for node in self.touched[start:] if node in graph}
-        for _ in range(depth - 1):
-            readers = (use[0] for node in frontier for v in node.outputs for use in graph.uses(v))
-            frontier = set(filter(None, readers)) - found
-            found = found | frontier
-        return found
+        return self.graph.below((n for n in self.touched[start:] if n in self.graph), depth - 1)
 
     def _find(self, rule: Rule, node: Node) -> Found | None:
         try:

@@ -17,6 +17,7 @@ from graphdbg.graph.nodes import file_order
 from graphdbg.progress import Progress
 from graphdbg.rewrite import Rule, terms
 from graphdbg.rewrite.match import Context
+from graphdbg.why.anchors import anchored
 from graphdbg.why.fates import Fates
 from graphdbg.why.lookalikes import surroundings
 from graphdbg.why.misses import Cause
@@ -64,7 +65,10 @@ class Search:
         kinds = rule.kinds
         if rule.pattern and kinds and not kinds.isdisjoint(ARITHMETIC):
             kinds |= ARITHMETIC
-        roots = [node for node in trials.graph.nodes if kinds is None or node.op.kind in kinds]
+        places = trials.graph.nodes
+        if rule.pattern and rule is not self._lenient:
+            places = anchored(trials.graph, rule.pattern, self._awaited, _REACH)
+        roots = [node for node in places if kinds is None or node.op.kind in kinds]
         allowance = NEAR._replace(doubt=min(NEAR.doubt, _most_evidence(rule) + self._slack(rule)))
         barren: set[Hashable] = set()
         for root in sorted(roots, key=file_order):
