@@ -17,6 +17,8 @@ SMALL, LARGE = (80, 24), (160, 48)
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x48"])
 
 _PATIENCE_SECONDS = 120
+# A message that a widget is handling is in no queue, so one calm turn proves nothing.
+_CALM_TURNS = 2
 
 
 def driven(test):
@@ -54,13 +56,28 @@ class User:
             (name,) = BindingsMap([(key, "press")]).key_to_bindings
             self.app.post_message(events.Key(name, key if len(key) == 1 else None))
 
+    @property
+    def _is_drawn(self):
+        widgets = self.app.screen.walk_children(with_self=True)
+        return not any(each.message_queue_size for each in (self.app, *widgets)) and not any(
+            widget._layout_required for widget in widgets
+        )
+
+    async def look(self):
+        """Wait until the screen shows the app's state: one layout may call for another.
+
+        Pilot's own way is to wait for an idle processor, which takes many times as long.
+        """
+        calm_turns = 0
+        while calm_turns < _CALM_TURNS:
+            await self.pilot.pause(0)
+            calm_turns = calm_turns + 1 if self._is_drawn else 0
+
     async def press(self, *keys):
-        """Pilot's own `press` waits for an idle processor, which takes many times as long."""
         for key in keys:
             self.type_ahead(key)
             await self.pilot.pause(0)
-        await self.pilot.pause(0)
-        await self.pilot.pause(0)
+        await self.look()
 
     async def answer(self, *keys, text=""):
         """Press `keys`, which leave a dialog open, type `text` and take the current choice."""
@@ -80,17 +97,18 @@ class User:
     async def mouse(self, x, y, *kinds, by=(0, 0)):
         for kind in kinds:
             self.app.post_message(kind(None, x, y, *by, 1, False, False, False))
-        await self.press()
+        await self.look()
 
     async def resize(self, width, height):
         await self.pilot.resize_terminal(width, height)
+        await self.look()
 
     async def until(self, condition):
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not condition():
             assert time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.01)
-        await self.pilot.pause(0)
+        await self.look()
 
     async def settle(self):
         """Wait for all work in the background."""

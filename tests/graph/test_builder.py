@@ -30,7 +30,10 @@ def run(expr, opset=20):
     ],
 )
 def test_operators_mean_what_numpy_means(formula):
-    np.testing.assert_allclose(run(formula(value("x", "f32", ["B", 8]))), formula(X), rtol=1e-6)
+    # Terms of up to 16 cancel, and how a power is rounded depends on the processor.
+    rounding = 2 * np.spacing(np.float32(16))
+    found = run(formula(value("x", "f32", ["B", 8])))
+    np.testing.assert_allclose(found, formula(X), rtol=1e-6, atol=rounding)
 
 
 @pytest.mark.parametrize("opset", [7, 10, 12, 13, 18, 23])

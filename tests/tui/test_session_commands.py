@@ -47,7 +47,6 @@ async def test_reloading_keeps_the_place_and_survives_a_syntax_error(tmp_path):
 async def test_a_theme_recolours_the_screen_and_is_remembered():
     async with debugging("silu") as user:
         await user.answer("t", text="light")
-        await user.pilot.pause()
         colors = load_theme("light").colors
         assert load_theme().name == "light"
         added = next(s for strip in user.strips for s in strip if "Silu" in s.text)
