@@ -26,7 +26,7 @@ def Gelu(x: Expr) -> Expr:
 @fused
 def GeluTanh(x: Expr) -> Expr:
     """x/2 * (1 + tanh(√(2/π) * (x + 0.044715 x³)))"""
-    return x * 0.5 * (tanh((x + x**3 * GELU_TANH_CUBIC) * GELU_TANH_SCALE) + 1)
+    return x * 0.5 * (tanh(GELU_TANH_SCALE * (x + GELU_TANH_CUBIC * x**3)) + 1)
 
 
 @fused

@@ -31,8 +31,8 @@ class Bench:
         """Whether the tool fuses a cut-out wholly. Raises GraphdbgError if it refuses it."""
         result = self._run(cutout.graph, cutout.feeds)
         if isinstance(result, Unwritable):
-            weights = len(cutout.formula.weighted(cutout.graph))
-            return len(result.operators) <= site.fused_size + weights
+            outside = len(cutout.formula.weighted(cutout.graph)) + cutout.has_reader
+            return len(result.operators) <= site.fused_size + outside
         leftovers = result.leftovers(cutout.formula)
         return leftovers is not None and leftovers < site.fused_size
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from graphdbg.evaluate import Evaluator, Feeds
 from graphdbg.graph import Fact, Graph, Node, Patch, Port, Value, constant
-from graphdbg.graph.builder import names_in
+from graphdbg.graph.builder import Builder, names_in
 from graphdbg.graph.dims import is_fixed
 from graphdbg.graph.nodes import facts_of
 from graphdbg.respell.formulas import Edit, Formula
@@ -32,6 +32,24 @@ class Cutout:
         graph = self.graph.copy()
         graph.apply(patch)
         return replace(self, graph=graph)
+
+    def with_reader(self) -> Cutout:
+        """With a node behind the site, since a tool may leave alone what makes a graph output.
+
+        Abs takes every number, and no tool fuses it into the operator before it.
+        """
+        root = self.formula.root
+        if not (root.dtype.is_float or root.dtype.is_int):
+            return self
+        builder = Builder(self.graph.header.opsets, names_in(self.graph), root.producer, "reader")
+        read = builder.lower(abs(root))
+        header = replace(self.graph.header, ports=(Port(read.name),))
+        wiring = {node: self.graph.inputs_of(node) for node in self.graph.nodes}
+        return replace(self, graph=Graph(header, wiring | builder.nodes, [read]))
+
+    @property
+    def has_reader(self) -> bool:
+        return not self.graph.is_output(self.formula.root)
 
 
 class Cutter:
@@ -66,7 +84,8 @@ class Cutter:
             spare_functions=(),
         )
         wiring = {node: tuple(stand_ins.get(v, v) for v in read) for node, read in wiring.items()}
-        return Cutout(Graph(header, wiring, [formula.root]), formula, feeds)
+        cutout = Cutout(Graph(header, wiring, [formula.root]), formula, feeds)
+        return cutout if self.graph.is_output(formula.root) else cutout.with_reader()
 
     def _widened(self, nodes: list[Node], context: int) -> list[Node]:
         """`nodes`, then their nearest producers."""

@@ -34,10 +34,12 @@ class Variant(NamedTuple):
     edits: tuple[Edit, ...]
 
 
-def variants(term: Term, repairs: Repairs) -> Iterator[Variant]:
-    """`term` itself, then each term that equals it, by the cost of its edits. It may never end."""
+def variants(term: Term, repairs: Repairs, first: tuple[Edit, ...] = ()) -> Iterator[Variant]:
+    """`term` after the `first` edits, then each equal term, by cost. It may never end."""
+    for edit in first[:-1]:
+        term = edit.applied_to(term)
     ticket = itertools.count()
-    queue: list[tuple[int, int, Term, tuple[Edit, ...]]] = [(0, next(ticket), term, ())]
+    queue: list[tuple[int, int, Term, tuple[Edit, ...]]] = [(0, next(ticket), term, first)]
     seen: set[Term] = set()
     while queue:
         cost, _, term, edits = heapq.heappop(queue)

@@ -20,6 +20,8 @@ from graphdbg.rewrite.terms import Apply, Hole, Literal, Term, children
 # Constants that a repair adds, as wide as the axes that the site normalises.
 ZEROS, ONES = Hole("zeros"), Hole("ones")
 _FILLERS = {ZEROS: 0, ONES: 1}
+# The parameter of a new ReduceMean: the ReduceSum whose axes it takes, in the model's own form.
+MEAN_OF = "mean of"
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,11 @@ class Formula:
             if term in known:
                 return known[term]
             assert isinstance(term, Apply)
-            return Call(term.kind, [built(arg) for arg in term.args])
+            total = dict(term.params).get(MEAN_OF)
+            reduction = known[total].producer if total else None
+            names = ("axes", "keepdims")
+            like = {name: graph.param(reduction, name) for name in names} if reduction else {}
+            return Call(term.kind, [built(arg) for arg in term.args], like)
 
         return built(edit.new)
 
@@ -112,7 +118,8 @@ def _pairs(graph: Graph, term: Term, value: Value) -> list[tuple[Term, Value]]:
             found[pair] = None
             part, producer = pair[0], pair[1].producer
             if isinstance(part, Apply) and producer:
-                operands = zip(part.args, graph.inputs_of(producer), strict=True)
+                # A new ReduceMean has its axes as a further input in some opsets.
+                operands = zip(part.args, graph.inputs_of(producer), strict=False)
                 stack += [(arg, operand) for arg, operand in operands if arg and operand]
     return list(found)
 

@@ -208,7 +208,7 @@ class _Study:
             names += [(old.producer or old).name for old in replaced if old in read]
         else:
             readers = wording.outside_readers(self.graph, site)
-            reason += [*readers.values(), search.account(), *self.remarks[site]]
+            reason += [*readers.values(), search.account, *self.remarks[site]]
             names += readers
         return Miss(
             site.rule,
@@ -219,7 +219,7 @@ class _Study:
             blockers=tuple(blockers),
             blocker_names=tuple(names),
             respelling=condition,
-            key=condition or search.account(),
+            key=condition or search.account,
         )
 
     def _result(self, asked: Sequence[Site], misses: Sequence[Miss], harmless: int) -> Respelling:

@@ -3,24 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import Feeds
 from graphdbg.respell.bench import Bench
 from graphdbg.respell.cutouts import Cutout, Cutter
-from graphdbg.respell.edits import Variant, variants
+from graphdbg.respell.edits import Repairs, Variant, variants
 from graphdbg.respell.formulas import Edit
 from graphdbg.respell.repairs import ModelRepair, repairs_for
+from graphdbg.respell.restatements import restatement
 from graphdbg.respell.sites import Site
-from graphdbg.respell.wording import outline
+from graphdbg.respell.wording import condition, outline
 from graphdbg.text import counted
 
-# Variants tried on the bare site, and with the nodes above it or a repair.
+# Variants tried: of the site, of its textbook form, and with the nodes above it or a repair.
 _MOST_VARIANTS = 250
+_MOST_RESTATED_VARIANTS = 100
 _MOST_COSTLY_VARIANTS = 12
 _CONTEXT_NODES = 120
 _MOST_QUOTED = 4
+
+
+def _variants_of(site: Site, repairs: Repairs) -> list[Variant]:
+    term, restating = site.formula.term, restatement(site)
+    near = list(islice(variants(term, repairs), _MOST_VARIANTS))
+    far = islice(variants(term, repairs, restating), _MOST_RESTATED_VARIANTS) if restating else ()
+    seen = {variant.term for variant in near}
+    return near + [variant for variant in far if variant.term not in seen]
 
 
 class Search:
@@ -32,8 +43,7 @@ class Search:
         self.tried_repairs: list[str] = []
         self.refusal: GraphdbgError | None = None
         self._bare = cutter.cut(site.formula)
-        repairs = repairs_for(cutter.graph, site.formula)
-        self._variants = list(islice(variants(site.formula.term, repairs), _MOST_VARIANTS))
+        self._variants = _variants_of(site, repairs_for(cutter.graph, site.formula))
         self.fuses_alone = self._fuses(self._bare)
 
     def candidates(self, siblings: Sequence[Site]) -> Iterator[tuple[Edit, ...]]:
@@ -72,6 +82,7 @@ class Search:
         self.tried[edits] = None
         return fused
 
+    @cached_property
     def account(self) -> str:
         """What was tried, for when nothing helped."""
         if not self.tried:
@@ -80,6 +91,9 @@ class Search:
         quoted = list(dict.fromkeys(edits[0].text for edits in tried))[:_MOST_QUOTED]
         if self.fuses_alone:
             sentences = ["It is fused when cut out, so what surrounds it is in the way."]
+        elif (edits := self._edits_with_reader()) is not None:
+            needs = condition(["a node reads it instead", *(edit.text for edit in edits)])
+            return f"Its result is a graph output. Cut out, it is fused if {needs}."
         elif tried:
             count = counted(len(tried), "equal form")
             which = "in which" if len(tried) == len(quoted) else "such as those in which"
@@ -88,3 +102,9 @@ class Search:
             sentences = ["No equal way to write it is known."]
         sentences += [f"Nor does it help if {text}." for text in self.tried_repairs]
         return " ".join(sentences)
+
+    def _edits_with_reader(self) -> tuple[Edit, ...] | None:
+        """What would do, were the site's result no graph output."""
+        if self._bare.has_reader:
+            return None
+        return next(self._fused_among(self._bare.with_reader(), self._variants), None)

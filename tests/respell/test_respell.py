@@ -17,7 +17,7 @@ from graphdbg.errors import GraphdbgError
 from graphdbg.evaluate import make_probes
 from graphdbg.formats.onnx_reader import load_onnx
 from graphdbg.formats.onnx_writer import save_onnx, to_model
-from graphdbg.graph import build, constant, erf, op, sqrt, value
+from graphdbg.graph import build, constant, erf, exp, op, sqrt, tanh, value
 from graphdbg.respell import respell
 
 X = value("x", "f32", ["B", 8])
@@ -93,6 +93,40 @@ STANDARD = CENTRED / sqrt(mean(CENTRED**2) + 1e-5)
 )
 def test_a_site_is_fused_wholly(formula, fused, tmp_path):
     assert operators_after_fix(explained(formula, tmp_path), tmp_path) == {fused: 1}
+
+
+def summed(x):
+    return op.ReduceSum(x, axes=[-1])
+
+
+# PyTorch's TorchScript exporter writes gelu(approximate="tanh") so.
+TANH_GELU = 0.5 * (X * (1 + tanh(0.7978845608 * (X + 0.044715 * (X * (X * X))))))
+BY_SUM = X - summed(X) / 8
+
+
+@pytest.mark.parametrize("opset", [17, 18])
+@pytest.mark.parametrize(
+    ("formula", "fused"),
+    [
+        (TANH_GELU, "FastGelu"),
+        (X * (0.5 + 0.5 * tanh(X * (0.7978845608 + 0.0356774081 * X**2))), "FastGelu"),
+        (0.5 * (X + X * erf(X / 2**0.5)), "Gelu"),
+        (X / (1 + exp(-X)), "QuickGelu"),
+        (X / sqrt(summed(X * X) * 0.125 + 1e-6) * weights(8), "SimplifiedLayerNormalization"),
+        (BY_SUM / sqrt(summed(BY_SUM**2) / 8 + 1e-5) * weights(8), "LayerNormalization"),
+    ],
+)
+def test_an_inner_site_is_fused_from_any_spelling(formula, fused, opset, tmp_path, monkeypatch):
+    monkeypatch.setattr("graphdbg.respell.search._MOST_VARIANTS", 20)
+    save_onnx(build(op.Cos(formula), opset=opset), tmp_path / "model.onnx")
+    result = explained(tmp_path / "model.onnx", tmp_path)
+    assert operators_after_fix(result, tmp_path) == {fused: 1, "Cos": 1}
+
+
+def test_a_graph_output_that_is_in_the_way_is_named(tmp_path):
+    (miss,) = explained(TANH_GELU, tmp_path).misses
+    assert miss.respelling is None
+    assert "a graph output. Cut out, it is fused if a node reads it instead, Mul(" in miss.reason
 
 
 def test_a_missed_site_is_compared_with_a_fused_one(tmp_path):
