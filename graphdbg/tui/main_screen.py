@@ -17,7 +17,7 @@ from graphdbg.tui.commands import exploring, missing, stepping
 from graphdbg.tui.panel import panel_text, tab_strip
 from graphdbg.tui.rows import Bar, Framed, Page, Rows
 from graphdbg.tui.runs import Run
-from graphdbg.tui.stage import FRAME_CELLS, Stage
+from graphdbg.tui.stage import FRAME_CELLS, NOTE_WIDTH, Stage
 from graphdbg.tui.state import Area, Tab
 from graphdbg.tui.step_list import StepList
 from graphdbg.tui.text import line
@@ -81,6 +81,11 @@ class MainScreen(Screen[None]):
         area = self.app.view.focus
         return area if area in self.visible_areas else Area.AFTER
 
+    @property
+    def window(self) -> Size:
+        """How much of a picture a pane shows."""
+        return (self.after if self.app.stage.panes[Area.AFTER].picture else self.before).size
+
     def make_room(self) -> Size:
         """Show what the view has room for. Returns what is left for pictures."""
         view, width = self.app.view, self.workspace.size.width or self.app.size.width
@@ -102,6 +107,7 @@ class MainScreen(Screen[None]):
         app = self.app
         view, stage = app.view, app.stage
         self.before.display = Area.BEFORE in stage.panes
+        self.after.styles.width = "1fr" if stage.panes[Area.AFTER].picture else NOTE_WIDTH
         focus = self.focus_area
         groups = app.debuggee.miss_groups
         titles = {
@@ -125,7 +131,7 @@ class MainScreen(Screen[None]):
 
     def aim(self) -> None:
         """Point the panes at what matters: the selection where it was, or else the patch."""
-        stage, shown, window = self.app.stage, self._shown, self.after.size
+        stage, shown, window = self.app.stage, self._shown, self.window
         if not window or not stage.pictures:
             return
         origin, selected = self._origin, stage.selected
@@ -149,7 +155,7 @@ class MainScreen(Screen[None]):
 
     def _move_to(self, origin: Offset) -> None:
         stage = self.app.stage
-        origin = self._origin = camera.confined(origin, self.after.size, stage.pictures[0])
+        origin = self._origin = camera.confined(origin, self.window, stage.pictures[0])
         for area, canvas in ((Area.BEFORE, self.before), (Area.AFTER, self.after)):
             if area in stage.panes and (picture := stage.panes[area].picture):
                 canvas.show(picture, stage.overlay, origin)

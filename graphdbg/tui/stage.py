@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from graphdbg.why import Miss
 
 FRAME_CELLS = 2
+# Of a pane that has no picture, but a few words.
+NOTE_WIDTH = 19
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Pane:
 
 @dataclass(frozen=True)
 class Stage:
-    """One pane or two, of one size, and the boxes that a first look at them should be on."""
+    """One pane or two, and the boxes that a first look at them should be on."""
 
     panes: Mapping[Area, Pane]
     overlay: Overlay
@@ -119,7 +121,8 @@ class Director:
             return self._site(view.miss, radius, view.detail, room)
         since, step = view.span
         if step == 0:
-            picture = self._whole(0, None, view.folding, view.detail, _inside(room, 2).width)
+            width = _inside(room).width - NOTE_WIDTH
+            picture = self._whole(0, None, view.folding, view.detail, width)
             return {
                 Area.BEFORE: Pane(line("Before"), picture),
                 Area.AFTER: Pane(line("After"), None),

@@ -74,7 +74,7 @@ def _hints(app: Debugger) -> list[tuple[str, str]]:
             ("+", "zoom in"),
             ("-", "out"),
         ]
-    cramped = app.main.lists.display and app.stage.pictures[0].width > app.main.after.size.width
+    cramped = app.main.lists.display and app.stage.pictures[0].width > app.main.window.width
     wanted = {
         ("n", "next"): not view.at_miss,
         ("p", "back"): not view.at_miss,
@@ -133,5 +133,5 @@ def opening_note(app: Debugger) -> list[Text]:
         lines += [key_hint("f", "first fusion")]
     else:
         working = "record" in app.jobs or not app.has_started
-        lines = [line("Working…" if working else "There are no steps."), Text()]
+        lines = [line("Working…" if working else "No steps"), Text()]
     return [*lines, key_hint("g", "whole graph")]

@@ -19,7 +19,8 @@ async def test_it_opens_on_the_first_fusion_and_steps(size):
         assert "No more steps (fixed point)" in user.screen
         await user.press("home")
         assert "step 0 of" in user.screen
-        assert "input_ids" in user.screen
+        for text in ("│ input_ids │", "│ attention_mask │", "f first fusion", "After"):
+            assert text in user.screen
         await user.press("f")
         assert user.view.step == start
         await user.press("q")

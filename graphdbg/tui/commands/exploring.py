@@ -68,7 +68,7 @@ def page(app: Debugger, direction: int) -> None:
     if main.focus_area is Area.PANEL or app.view.tall_panel:
         main.panel.scroll_by(direction * max(main.panel.size.height - 1, 1))
     else:
-        main.pan(Offset(0, direction * max(main.after.size.height - 2, 1)))
+        main.pan(Offset(0, direction * max(main.window.height - 2, 1)))
 
 
 def pan(app: Debugger, direction: Direction) -> None:
