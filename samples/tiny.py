@@ -296,6 +296,13 @@ def merge_transposes() -> Any:
 
 
 @sample
+def keep_reduced_axes() -> Any:
+    """A mean that drops its axis, and an Unsqueeze that puts it back."""
+    x = _rows()
+    return x - op.Unsqueeze(op.ReduceMean(x, axes=[-1], keepdims=0), axes=[-1])
+
+
+@sample
 def reshaped_transpose() -> Any:
     """A Transpose of the last two axes, by way of rank 3."""
     flat = op.Reshape(value("x", "f32", ["B", 2, 6, 8]), [-1, 6, 8])

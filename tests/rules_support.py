@@ -273,6 +273,14 @@ def merge_transposes(g):
 
 
 @site
+def keep_reduced_axes(g):
+    x = g.batched(g.shape(1, 3))
+    axes = g.axes(x.rank)
+    reduce = g.pick(op.ReduceMean, op.ReduceSum, op.ReduceMax, op.ReduceMin)
+    return op.Unsqueeze(reduce(x, axes=axes, keepdims=0), axes=g.near(axes, [0], [-1]))
+
+
+@site
 def merge_reshapes(g):
     x = g.batched([1, 4, 6])
     first = g.pick(op.Squeeze(x, axes=[1]), op.Reshape(x, [0, 2, 12]), op.Flatten(x, axis=1))

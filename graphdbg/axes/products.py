@@ -128,7 +128,7 @@ def _gemm(site: Site) -> Answer:
     return Answer(inputs, ((m, n),), {k: _CONTRACTS}, rewrite=rewrite, batch=batch, apart=True)
 
 
-def _einsum_terms(site: Site) -> tuple[list[Term], Term]:
+def einsum_terms(site: Site) -> tuple[list[Term], Term]:
     """The equation's terms, with `...` spelt out. Letters are labelled in alphabetical order."""
     left, arrow, right = site.op.attrs["equation"].replace(" ", "").partition("->")
     texts = left.split(",")
@@ -149,7 +149,7 @@ def _einsum_terms(site: Site) -> tuple[list[Term], Term]:
 
 @answers("Einsum")
 def _einsum(site: Site) -> Answer:
-    inputs, result = _einsum_terms(site)
+    inputs, result = einsum_terms(site)
     worked = {label: _CONTRACTS for term in inputs for label in without(term, result)}
     repeated = [label for term in inputs for label in term if term.count(label) > 1]
     worked |= dict.fromkeys(repeated, "takes a diagonal of")

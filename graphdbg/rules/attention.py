@@ -9,6 +9,7 @@ from graphdbg.graph.dims import product
 from graphdbg.ops import Attention, RepeatKV, ScaledMaskedSoftmax
 from graphdbg.ops.attention import swap_last_axes
 from graphdbg.rewrite import Match, either, number, optional, rule, variables
+from graphdbg.rules.einsums import as_product
 from graphdbg.rules.merges import reshaped_as, transposed
 
 _MOST_HEADS = 1 << 16
@@ -98,36 +99,62 @@ def _likeness_to_scores(m: Match, value: Value) -> tuple[bool, int]:
     return is_product, sum(size != 1 for size in value.shape or ())
 
 
-_product = (either(q * q_scale, q) @ either(keys * k_scale, keys)).named("product")
+_queries, _keys = either(q * q_scale, q), either(keys * k_scale, keys)
+_product = either(
+    _queries @ _keys, op.Einsum(_queries, _keys), op.Einsum(_keys, _queries).named("keys_first")
+).named("product")
 _logits = either(op.Cast(_product), _product).named("logits")
-_attended = either(ScaledMaskedSoftmax(_logits, optional("mask")), op.Softmax(_logits))
+_softmax = either(ScaledMaskedSoftmax(_logits, optional("mask")), op.Softmax(_logits))
+_attended = _softmax.named("weights")
 
 
-@rule(_attended.named("weights") @ v, formula="ScaledMaskedSoftmax(q @ kᵀ, mask) @ v")
+@rule(
+    _attended @ v,
+    op.Einsum(_attended, v),
+    op.Einsum(v, _attended),
+    formula="ScaledMaskedSoftmax(q @ kᵀ, mask) @ v",
+)
 def attention(m: Match) -> Expr:
     """As one operator, attention can work block by block and never store the scores."""
     m.require_float(m.q, "Attention")
     for part in (m.weights, m.logits, m.product):
         m.require_unshared(part)
-    rank = len(m.shape_of(m.keys))
-    m.identify(rank >= 2 and len(m.shape_of(m.q)) >= 2, m.product, "is a product with a vector")
+    queries, keys = _queries_and_keys(m)
     softmax = m.node_of(m.weights)
     if not softmax.op.is_fused:
         axes, last = m.ask(params.softmax_axes, softmax), len(m.shape_of(m.weights)) - 1
         m.require(axes == (last,), softmax, f"is over axes {list(axes)}, not the last")
-    return Attention(
-        m.q,
-        _untransposed(m, m.keys, swap_last_axes(rank)),
-        m.v,
+    mixing = None
+    if m.node.op.kind == "Einsum":
+        mixing = as_product(m, m.output, m.inputs.index(m.weights), keep_left=True)
+        m.require(mixing.left == sorted(mixing.left), m.node, "does not sum over the keys")
+    attended = Attention(
+        queries,
+        keys,
+        _permuted(m, m.v, mixing.right) if mixing else m.v,
         m.mask,
         q_scale=1.0 if m.q_scale is None else m.q_scale,
         k_scale=1.0 if m.k_scale is None else m.k_scale,
         **(softmax.op.attrs if softmax.op.is_fused else {}),
     )
+    return transposed(attended, mixing.result) if mixing else attended
 
 
-def _untransposed(m: Match, value: Value, swap: list[int]) -> Expr:
-    if value.producer is None or value.producer.op.kind != "Transpose":
-        return transposed(value, swap)
-    perm = m.ask(params.permutation, value)
-    return transposed(m.inputs_of(value)[0], [perm[axis] for axis in swap])
+def _queries_and_keys(m: Match) -> tuple[Expr, Expr]:
+    """Both with one row for each token."""
+    rank = len(m.shape_of(m.keys))
+    m.identify(rank >= 2 and len(m.shape_of(m.q)) >= 2, m.product, "is a product with a vector")
+    swap = swap_last_axes(rank)
+    if m.node_of(m.product).op.kind == "MatMul":
+        return m.q, _permuted(m, m.keys, swap)
+    left, right, result = as_product(m, m.product, int(bool(m.keys_first)), keep_left=False)
+    m.identify(result == sorted(result), m.product, "does not end in the axes of queries and keys")
+    return _permuted(m, m.q, left), _permuted(m, m.keys, [right[axis] for axis in swap])
+
+
+def _permuted(m: Match, value: Value, perm: list[int]) -> Expr:
+    """The Transpose of `value`, merged with the one that makes it."""
+    if value.producer is None or value.producer.op.kind != "Transpose" or perm == sorted(perm):
+        return transposed(value, perm)
+    first = m.ask(params.permutation, value)
+    return transposed(m.inputs_of(value)[0], [first[axis] for axis in perm])

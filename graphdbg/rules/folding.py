@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import partial
 
 from graphdbg.evaluate.failures import NodeError
 from graphdbg.evaluate.kernels import run_node
-from graphdbg.graph import Array, Fact, Graph, Node, Patch, Tensor, Value, constant
+from graphdbg.graph import (
+    Array,
+    Fact,
+    Graph,
+    Inputs,
+    Node,
+    NotStatic,
+    Patch,
+    Tensor,
+    Value,
+    constant,
+)
 from graphdbg.graph.dims import is_fixed
+from graphdbg.graph.families import REDUCTIONS
 from graphdbg.graph.inference import infer
 from graphdbg.graph.nodes import facts_of, file_order
+from graphdbg.graph.params import reduced_axes
 from graphdbg.rewrite import Match, rule
 from graphdbg.rewrite.matcher import is_same
 from graphdbg.rewrite.rule import Screen
@@ -23,6 +37,7 @@ _CAN_WAIT = frozenset(
     "Unsqueeze".split()
 )
 _LARGEST_EVALUATED_BYTES = 16 << 20
+_REDUCES = frozenset(kind for kind in REDUCTIONS if kind.startswith("Reduce"))
 
 
 def _reads_constants(graph: Graph, node: Node) -> bool:
@@ -89,9 +104,20 @@ def fold_constant(m: Match) -> tuple[Value, ...]:
     return tuple(constant(array, fact.dtype) for array, fact in zip(arrays, facts, strict=True))
 
 
+def _work(graph: Graph, node: Node) -> tuple[Hashable, Inputs]:
+    """What `node` does, and to what. A reduction's axes may be counted from either end."""
+    op, inputs = node.op, graph.inputs_of(node)
+    if op.kind in _REDUCES:
+        with suppress(NotStatic, ValueError, TypeError, IndexError):
+            axes = reduced_axes(op, facts_of(inputs))
+            return (op.kind, op.attrs.get("keepdims"), axes), inputs[:1]
+    return op, inputs
+
+
 def _signature(graph: Graph, node: Node) -> Hashable:
-    inputs = [v.const.fingerprint if v and v.const else v for v in graph.inputs_of(node)]
-    return node.op, *inputs, *[bool(value.name) for value in node.outputs]
+    action, operands = _work(graph, node)
+    inputs = [v.const.fingerprint if v and v.const else v for v in operands]
+    return action, *inputs, *[bool(value.name) for value in node.outputs]
 
 
 @rule(cleanup=True, formula="f(x), f(x)")
@@ -102,8 +128,9 @@ def cse(m: Match) -> Patch:
     if twin is not m.node and (twin not in m.graph or _signature(m.graph, twin) != signature):
         twin = m.memo[signature] = m.node
     m.identify(twin is not m.node, m.node, "has no twin")
-    for ours, theirs in zip(m.inputs, m.inputs_of(twin), strict=True):
-        m.identify(ours is theirs or is_same(ours, theirs), m.node, "has no twin")
+    for ours, theirs in zip(_work(m.graph, m.node)[1], _work(m.graph, twin)[1], strict=True):
+        is_equal = ours is theirs or (ours and theirs and is_same(ours, theirs))
+        m.identify(is_equal, m.node, "has no twin")
     m.require(not m.node.op.is_random(facts_of(m.inputs)), m.node, "is random")
     m.require(m.node.op.schema or m.node.op.function, m.node, "is unknown, and may be random")
     if m.output.fact.container:  # A second name takes an Identity, which was long for tensors only.

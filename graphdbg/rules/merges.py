@@ -14,7 +14,7 @@ from graphdbg.rules.shapes import constant_target
 x = var("x")
 
 
-def transposed(value: Value, perm: list[int]) -> Expr:
+def transposed(value: Expr, perm: list[int]) -> Expr:
     """Transpose, unless `perm` moves nothing."""
     return value if perm == sorted(perm) else op.Transpose(value, perm=perm)
 

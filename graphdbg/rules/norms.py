@@ -74,6 +74,12 @@ def rms_norm(m: Match) -> Expr:
 _mean = either(op.ReduceMean(x).named("mean"), op.ReduceSum(x).named("mean") * c)
 # Below opset 17, PyTorch takes the middle of a float16 LayerNorm to float64 and back.
 _standard = either(_normalised(x - _mean), op.Cast(_normalised(_widened(x - _mean))))
+# TensorFlow multiplies the difference out.
+_gain = scale / sqrt(_spread(x - _mean))
+# Flax takes the variance in one pass. It is matched only so that `why` can say why it stays.
+_by_moments = (MeanOfSquares(x).named("variance") - _mean * _mean).named("moments")
+_clamped = either(op.Max(_by_moments, 0), op.Clip(_by_moments), _by_moments)
+_in_one_pass = (x - _mean) / sqrt(_clamped + epsilon)
 
 
 @rule(
@@ -81,11 +87,17 @@ _standard = either(_normalised(x - _mean), op.Cast(_normalised(_widened(x - _mea
     _standard * scale,
     _standard + bias,
     _standard,
+    x * _gain + (bias - _mean * _gain),
+    _in_one_pass * scale,
+    _in_one_pass,
     formula="(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon) * scale + bias",
 )
 def layer_norm(m: Match) -> Expr:
     """One kernel keeps each row in cache, where the separate operators read it five times."""
     _require_floats(m, "LayerNorm")
+    if m.moments:
+        reason = "takes the variance as mean(x²) − mean(x)², which parts from LayerNorm's own"
+        m.refuse(m.node_of(m.moments), f"{reason} where the mean is large", "use mean((x − mean)²)")
     _require_weight(m, m.scale)
     _require_weight(m, m.bias)
     axes, mean_axes = _kept_axes(m, m.variance), _kept_axes(m, m.mean)

@@ -80,6 +80,25 @@ def reduce_reduce(m: Match) -> Expr:
     return op.Squeeze(merged, axes=sorted(dropped)) if keepdims and dropped else merged
 
 
+_reduced = either(MeanOfSquares(x), *(getattr(op, kind)(x) for kind in (*_MERGEABLE, "ReduceMean")))
+
+
+@rule(
+    op.Unsqueeze(_reduced.named("reduction")),
+    op.Reshape(_reduced.named("reduction")),
+    cleanup=True,
+    formula="Unsqueeze(Reduce(x, axes, keepdims=0), axes)",
+)
+def keep_reduced_axes(m: Match) -> Expr:
+    """A reduction can keep its axes, where a second operator puts them back. Norms expect that."""
+    axes, node = reduced_axes(m, m.reduction), m.node_of(m.reduction)
+    kept = tuple(1 if axis in axes else n for axis, n in enumerate(m.shape_of(m.x)))
+    m.identify(m.output.shape == kept, m.output, "is {shape}: other axes are added or merged")
+    m.require_unshared(m.reduction)
+    reduce = MeanOfSquares if node.op.is_fused else getattr(op, node.op.type)
+    return reduce(m.x, axes=axes, keepdims=1)
+
+
 @rule(op.ReduceSum((x * c).named("scaled")))
 def scalar_mul_then_sum(m: Match) -> Expr:
     """Scaling the sum takes one multiplication for each result instead of one for each element."""

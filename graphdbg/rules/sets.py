@@ -45,6 +45,7 @@ CLEANUP = RuleSet(
         merges.reshaped_transpose,
         merges.merge_reshapes,
         merges.merge_transposes,
+        reductions.keep_reduced_axes,
     ),
 )
 

@@ -1,6 +1,7 @@
 """Spellings that must fuse, and corners in which a rule must neither fault nor change results."""
 
 import math
+import random
 
 import numpy as np
 import onnx
@@ -43,6 +44,12 @@ def rewritten(expr, rules="default", opset=17, batch=3):
     return " ".join(node.op.type for node in trace.last.sorted_nodes())
 
 
+def _variance(y, axis):
+    return op.ReduceMean(y * y, axes=[axis], keepdims=0)
+
+
+_centred = x - op.ReduceMean(x, axes=[2])
+_gain = op.Reciprocal(sqrt(mean((x - mean(x)) ** 2) + 1e-6)) * (weights.astype("f4") + 1)
 _erf, _wide = erf(x / math.sqrt(2)), (half - mean(half)).cast("f64")
 SPELLINGS = [
     (x / (1 + exp(-x)), "Silu"),
@@ -56,6 +63,10 @@ SPELLINGS = [
     (half * (1 / sqrt(mean(half.cast("f32") ** 2) + 1e-6)).cast("f16"), "Cast RmsNorm Cast"),
     ((_wide / sqrt(mean(_wide**2) + 1e-12)).cast("f16") * weights + weights, "LayerNorm"),
     (op.Softmax(x * 0.5 - gate, axis=-1), "Mul ScaledMaskedSoftmax"),
+    (x / sqrt(op.Unsqueeze(_variance(x, -1), axes=[-1]) + 1e-6), "RmsNorm"),
+    # What the dynamo exporter writes for x.var(-1, keepdim=True, unbiased=False).
+    ((x - mean(x)) / sqrt(op.Reshape(_variance(_centred, 2), [-1, 2, 1]) + 1e-5), "LayerNorm"),
+    (x * _gain + (weights.astype("f4") - mean(x) * _gain), "LayerNorm"),
 ]
 
 
@@ -74,6 +85,53 @@ def test_spelling_fuses(expr, left):
 )
 def test_a_sum_of_squares_is_no_mean_with_another_factor(expr):
     assert "MeanOfSquares" not in rewritten(expr, "mean_of_squares")
+
+
+def test_only_reductions_over_the_same_axes_are_one():
+    means = [op.ReduceMean(x, axes=axes) for axes in ([-1], [2], [1], [1, 2], [-1, 1])]
+    dropped = op.ReduceMean(x, axes=[2], keepdims=0)[:, :1]
+    left = rewritten([sum(means[1:], means[0]), dropped], "cse", opset=18)
+    assert left.count("ReduceMean") == 4
+
+
+def einsum(dice, operands, result):
+    """With the operands in either order."""
+    tensors, terms = zip(*dice.sample(operands, 2), strict=True)
+    return op.Einsum(*tensors, equation=f"{','.join(terms)}->{result}")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_attention_by_einsum_in_any_layout(seed):
+    dice = random.Random(seed)
+
+    def operand(name, labels):
+        term = "".join(dice.sample(labels, len(labels)))
+        # Equal sizes, so that a wrong permutation still runs and gives other numbers.
+        return value(name, "f32", ["B" if label == "b" else 3 for label in term]), term
+
+    scores = einsum(dice, [operand("q", "bhid"), operand("k", "bhjd")], "bhij")
+    weights = op.Softmax(dice.choice([scores, scores * 0.5]), axis=-1), "bhij"
+    mixed = einsum(dice, [weights, operand("v", "bhje")], operand("y", "bhie")[1])
+    assert set(rewritten(mixed).split()) - {"Transpose"} == {"Attention"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fuses"),
+    [
+        ("...id,...jd->...ij", "...ij,...jd->...id", True),
+        ("bid,bjd->bji", "bji,bid->bjd", True),
+        ("bid,bjd->bij", "bij,bid->bjd", False),
+        ("bid,bjd->ijb", "ijb,jbd->jid", False),
+        ("bid,bjd->bij", "bij,bjd->bi", False),
+        ("bid,bid->bid", "bij,bjd->bid", False),
+        ("bid,cjd->bij", "bij,bjd->bid", False),
+        ("bii,bji->bij", "bij,bjd->bid", False),
+    ],
+)
+def test_only_matrix_products_by_einsum_are_attention(first, second, fuses):
+    q, k, v = (value(name, "f32", [3, 3, 3]) for name in "qkv")
+    weights = op.Softmax(op.Einsum(q, k, equation=first), axis=-1)
+    assert ("Attention" in rewritten(op.Einsum(weights, v, equation=second))) == fuses
 
 
 def test_a_mean_over_no_elements_stays_what_onnxruntime_makes_it():

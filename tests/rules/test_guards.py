@@ -20,6 +20,7 @@ image, kernel, ones = value("x", "f32", [1, 2, 4]), np.ones((2, 2, 1), "f4"), np
 overridable = value("w", "f32", [2, 2, 1])
 overridable.default = Tensor.of(kernel)
 unsigned = value("x", "u8", [8])
+_mean = op.ReduceMean(rows, axes=[1])
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,11 @@ unsigned = value("x", "u8", [8])
             "0.000244200, which is not 1/4096",
         ),
         ("mean_of_squares", op.ReduceSum(value("x", "f32", ["N"]) ** 2) / 8, "over N elements"),
+        (
+            "layer_norm",
+            (rows - _mean) / op.Sqrt(ops.MeanOfSquares(rows, axes=[1]) - _mean * _mean + 1e-6),
+            "where the mean is large",
+        ),
         ("scalar_mul_then_sum", op.ReduceSum(half * 0.01), "could overflow"),
         ("scalar_mul_then_sum", op.ReduceSum(rows * float("inf")), "leave the range"),
         ("rotate_half", op.Concat(-rows[:, :4], rows[:, 4:], axis=1), "not the upper and lower"),
