@@ -36,6 +36,9 @@ class NumpyKernel:
     def __init__(self, op: Op, inputs: Sequence[Any], outputs: int, sized: bool) -> None:
         if op.schema is None:
             raise Unsupported(f"ONNX has no {op.kind} at opset {op.version}")
+        # PyTorch exports one, and onnxruntime takes it.
+        if op.kind == "STFT" and inputs and np.ndim(inputs[0]) == 2:
+            raise Unsupported("onnx.reference takes no signal of rank 2")
         model = one_node_model(op, inputs, outputs, sized)
         self._inputs = [info.name for info in model.graph.input]
         self._dtypes = _result_dtypes(model, strict=not op.type.startswith("Optional"))

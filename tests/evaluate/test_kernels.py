@@ -198,3 +198,12 @@ def test_a_sequence_of_maps_comes_out():
     )
     feeds = {"x": X[:, :2].copy()}
     assert Evaluator(graph, feeds).outputs() == run_in_onnxruntime(graph, feeds)
+
+
+@both_backends
+@pytest.mark.parametrize("batch", [1, 9])
+def test_a_signal_of_rank_2_is_transformed_as_pytorch_exports_it(batch, backend):
+    signal = np.resize(X, (batch, 24))
+    frames = np.lib.stride_tricks.sliding_window_view(signal, 8, axis=1)[:, ::4]
+    found = run("STFT", signal, np.array(4), np.ones(8, "f4"), np.array(8), backend=backend)
+    np.testing.assert_allclose(found[..., 0] + 1j * found[..., 1], np.fft.rfft(frames), atol=1e-4)

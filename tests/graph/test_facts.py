@@ -78,3 +78,8 @@ def test_a_wrong_value_info_is_not_believed():
     model = to_model(build(-abs(value("x", "f32", ["B", 8])).named("inner")))
     model.graph.value_info.append(onnx.helper.make_tensor_value_info("inner", 1, [1, 3]))
     assert str(from_model(model).value_named("inner").fact) == "f32[B,8]"
+
+
+def test_a_permutation_tells_the_rank():
+    assert op.Transpose(value("x", "f32", None), perm=[0, 2, 1]).rank == 3
+    assert op.Transpose(value("x", "f32", None)).rank is None

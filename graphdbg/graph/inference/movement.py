@@ -97,7 +97,9 @@ def _unsqueeze(op: Op, inputs: Facts, x: Fact, *_: Fact) -> Fact:
 
 @infers("Transpose")
 def _transpose(op: Op, inputs: Facts, x: Fact) -> Fact:
-    perm, shape = params.permutation(op, inputs), shape_of(x)
+    if x.shape is None:
+        return Fact(x.dtype, tuple(dims.unknown() for _ in op.attrs["perm"]))
+    perm, shape = params.permutation(op, inputs), x.shape
     return _moved(tuple(shape[axis] for axis in perm), lambda a: a.transpose(perm), x)
 
 
