@@ -39,9 +39,12 @@ class Runner:
     A random operator runs once: whoever shares a runner sees the same numbers.
     """
 
-    def __init__(self, width: int, backend: str = "onnxruntime") -> None:
-        self.width, self.backend = width, backend
-        self._absent: Row = (None,) * width
+    def __init__(self, feeds: Sequence[Feeds], backend: str = "onnxruntime") -> None:
+        self.width, self.backend = len(feeds), backend
+        shapes = [{name: getattr(x, "shape", None) for name, x in own.items()} for own in feeds]
+        # For each column, the first whose inputs have the same shapes.
+        self._alike = [shapes.index(own) for own in shapes]
+        self._absent: Row = (None,) * self.width
         self._arrays: dict[Hashable, Array] = {}
         self._rows: dict[tuple[int, ...], Row] = {}
         # The ids of the shared rows. They live as long as the runner, so an id stands for contents.
@@ -77,14 +80,24 @@ class Runner:
 
     def _run_rows(self, node: Node, rows: list[Row]) -> list[Row]:
         done: dict[tuple[int, ...], Sequence[Any]] = {}
-        columns, made = [], 0
+        columns: list[Sequence[Any]] = []
+        made = 0
         for operands in zip(*rows, strict=True) if rows else [()] * self.width:
             key = tuple(map(id, operands))
             if key not in done:
                 done[key] = self._run_once(node, operands, made > limits.LARGEST_ROW_BYTES)
-                made += bytes_in(done[key][0])
+                size = bytes_in(done[key][0])
+                if size > limits.LARGEST_SWOLLEN_BYTES and self._is_swollen(size, columns):
+                    done[key] = [Failure.of(node, operands, limits.swollen())] * len(node.outputs)
+                made += size
             columns.append(done[key])
         return [self._share(row) for row in zip(*columns, strict=True)]
+
+    def _is_swollen(self, size: int, earlier: Sequence[Sequence[Any]]) -> bool:
+        """Whether `size` bytes in the next column dwarf the result for inputs of like shapes."""
+        alike = self._alike[len(earlier)]
+        usual = bytes_in(earlier[alike][0]) if alike < len(earlier) else 0
+        return 0 < limits.MOST_SWELLING * usual < size
 
     def _run_once(self, node: Node, operands: Row, is_full: bool) -> Sequence[Any]:
         count = wanted = len(node.outputs)
@@ -130,7 +143,7 @@ class Evaluation:
         budget: int = CACHE_BYTES,
     ) -> None:
         self.inputs_of, self.feeds = inputs_of, feeds
-        self.runner = runner or Runner(len(feeds))
+        self.runner = runner or Runner(feeds)
         self._budget, self._room = budget, budget
         self._rows: OrderedDict[Value, Row] = OrderedDict()
         self._sizes: dict[Value, int] = {}
@@ -231,7 +244,7 @@ class Evaluator:
         runner: Runner | None = None,
     ) -> None:
         graph.require_data()
-        self.graph, self.runner = graph, runner or Runner(1, backend)
+        self.graph, self.runner = graph, runner or Runner([feeds], backend)
         arrays = {k: np.asarray(v) if isinstance(v, np.generic) else v for k, v in feeds.items()}
         self._evaluation = Evaluation(graph.inputs_of, [arrays], self.runner, budget)
 

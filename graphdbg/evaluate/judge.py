@@ -18,6 +18,10 @@ from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import StepResult, Verdict
 from graphdbg.graph import Node, Value
 
+# Rounding may excuse a larger error than this, but it would excuse a fault as well.
+_LARGEST_ROUNDING = 0.25
+_SWAMPED = "the model's own rounding swamps this value, and would hide a fault"
+
 
 class Compared(NamedTuple):
     """An old value and its new one, with their tensors on every probe."""
@@ -57,6 +61,7 @@ class Judge:
     def _findings(self, pair: Compared) -> list[StepResult]:
         findings: list[StepResult] = []
         gaps: list[StepResult] = []
+        ordinary: list[StepResult] = []
         done: dict[tuple[int, int], StepResult] = {}
         for column, probe in self.probes.items():
             old, new = pair.old_row[column], pair.new_row[column]
@@ -69,6 +74,10 @@ class Judge:
             # on the new side alone, is not vouched for by another.
             excused = (isinstance(old, Failure) and probe.name != GIVEN) or found.failure is None
             (gaps if found.verdict is Verdict.UNCHECKED and excused else findings).append(found)
+            if probe.ordinary and found.verdict is not Verdict.UNCHECKED:
+                ordinary.append(found)
+        if ordinary and all(found.reason == _SWAMPED for found in ordinary):
+            findings.append(replace(ordinary[0], verdict=Verdict.UNCHECKED, error=None))
         return findings or gaps
 
     def _finding(self, pair: Compared, column: int, old: Any, new: Any) -> StepResult:
@@ -105,6 +114,7 @@ class Judge:
             reason = f"{pair.old.name} {difference(old, new, self.limit)}"
             return found(Verdict.DIFFERS, error, reason)
         reason = "the new side is as near to the float64 result as the old side is"
+        reason = _SWAMPED if excused > _LARGEST_ROUNDING else reason
         return found(Verdict.CLOSE, error if math.isfinite(error) else excused, reason)
 
 

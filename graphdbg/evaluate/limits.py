@@ -20,6 +20,8 @@ LARGEST_TENSOR_BYTES = 4 << 30
 LARGEST_PROBE_BYTES = 1 << 30
 # Once a value has this size on the probes so far, it is not computed on the others.
 LARGEST_ROW_BYTES = 2 << 30
+# Sizes may follow from data: at a `speed` near 0, a speech model makes minutes of sound.
+MOST_SWELLING, LARGEST_SWOLLEN_BYTES = 16, 1 << 20
 MOST_NODES_IN_A_CALL = 1_000_000
 # For one If, Loop or Scan, with all that its bodies do.
 LONGEST_BODY_SECONDS = 10.0
@@ -96,6 +98,10 @@ def too_many_probes() -> OverLimit:
     return OverLimit(
         f"on the earlier probes it reached the limit of {size_text(LARGEST_ROW_BYTES)}"
     )
+
+
+def swollen() -> OverLimit:
+    return OverLimit(f"its result is over {MOST_SWELLING} times as large as on a like probe")
 
 
 def too_long() -> OverLimit:

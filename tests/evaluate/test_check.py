@@ -240,6 +240,19 @@ def test_a_value_too_large_for_all_probes_is_checked_on_the_first(monkeypatch):
     assert judged(x + 1, x + 2).exposed_by == ("normal",)
 
 
+def test_rounding_that_would_hide_a_fault_vouches_for_nothing():
+    angle = op.Tanh(x) + 2.1
+    result = judged(op.Sin(angle * 1e8 / 7), op.Cos(angle * 1e8 / 7))
+    assert (result.verdict, "own rounding swamps" in result.reason) == ("unchecked", True)
+
+
+def test_a_probe_that_makes_sizes_swell_is_followed_no_further():
+    speed = value("speed", "f32", [1])
+    frames = op.Cast(op.Clip(1e3 / abs(speed), 1e3, 1e6), to="i64")
+    sound = op.Expand(speed, frames)
+    assert judged(sound + 1, sound + 2).exposed_by == ("normal", "normal 2", "huge", "positive")
+
+
 def test_large_integers_expose_a_narrowing():
     numbers = value("x", "i64", [4, 8])
     narrowed = op.Cast(op.Cast(numbers, to="i8"), to="i64")
