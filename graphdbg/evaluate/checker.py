@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from graphdbg.evaluate.generator import LEFT_PADDING
 from graphdbg.evaluate.handover import baseline_of
 from graphdbg.evaluate.judge import Compared, Judge
 from graphdbg.evaluate.leads import leads_of
-from graphdbg.evaluate.outputs import judge_final
+from graphdbg.evaluate.outputs import culprit, judge_final
 from graphdbg.evaluate.probes import Probe
 from graphdbg.evaluate.referee import Referee
 from graphdbg.evaluate.report import Report, StepResult, Verdict
@@ -45,7 +45,8 @@ def check(
 ) -> Report:
     """Judge every step of `trace`, on the user's `feeds` if any and on generated probes.
 
-    `dims` pins symbols in the probes. `on_result` gets each step's result once, in any order.
+    `dims` pins symbols in the probes. `on_result` gets each step's result, in any order, and a
+    second one for a step that only the final outputs show to be bad.
     """
     return _Checker(trace, feeds, dims or {}, progress, on_result).report()
 
@@ -76,11 +77,12 @@ class _Checker:
         self._check_steps()
         baseline = self.baseline
         results = [self.results[step.index] for step in self.steps]
+        outputs = self._check_outputs(results)
         failures = baseline.failures[next(iter(baseline.usable))]
         return Report(
             self.trace,
-            results,
-            self._check_outputs(results),
+            [self.results[step.index] for step in self.steps],
+            outputs,
             [*baseline.usable.values(), *self.aimed.exposing],
             self.limit,
             min(failures, key=lambda failure: failure.is_unsupported, default=None),
@@ -235,9 +237,22 @@ class _Checker:
         return row_of
 
     def _check_outputs(self, results: Sequence[StepResult]) -> StepResult:
+        index = declared.last_comparable(self.steps)
+        outputs_after = cache(partial(self._outputs_after, results))
+        result = outputs_after(index)
+        if result.verdict.is_bad and not any(found.verdict.is_bad for found in results):
+            if blamed := culprit(results[:index], outputs_after):
+                self._settle(blamed)
+        elif result.verdict.is_good and self.steps and self.steps[-1].fault:
+            reason = f"the run broke off at step {len(self.steps)}"
+            result = StepResult(index, Verdict.UNCHECKED, reason=reason)
+        # What a tool did out of sight is not in the last graph, but it is in the tool's outputs.
+        unseen = [self.results[step.index] for step in self.steps if "measured" in step.details]
+        return max([result, *unseen], key=lambda found: found.verdict.severity)
+
+    def _outputs_after(self, results: Sequence[StepResult], index: int) -> StepResult:
         """Extreme probes are left out: a whole model amplifies their rounding without bound."""
         first, baseline = self.trace.first, self.baseline
-        index = declared.last_comparable(self.steps)
         probes = {column: probe for column, probe in baseline.usable.items() if probe.ordinary}
         probes = probes or baseline.usable
         old_rows = dict(zip(first.outputs, baseline.outputs, strict=True))
@@ -255,10 +270,7 @@ class _Checker:
             index, first, self.history, probes, pairs, last, roundings=close, with_referee=sound
         )
         added = {node: last.inputs_of(node) for node in last.nodes if node not in first}
-        result = _unless_random(result, added)
-        # What a tool did out of sight is not in the last graph, but it is in the tool's outputs.
-        unseen = [self.results[step.index] for step in self.steps if "measured" in step.details]
-        return max([result, *unseen], key=lambda found: found.verdict.severity)
+        return _unless_random(result, added)
 
     def _outputs_of(self, graph: Graph, columns: list[int]) -> dict[Value, Row]:
         # The other columns repeat the first, which costs nothing: equal operands are run once.

@@ -153,6 +153,29 @@ def test_small_errors_that_add_up_show_in_the_outputs():
     assert (report.first_bad, report.outputs.verdict, report.exit_code) == (None, "differs", 1)
 
 
+def test_a_small_error_that_spoils_the_outputs_is_blamed():
+    # Half of the elements are 0 and the others large, on every probe.
+    signs = (op.Tanh(x) + np.resize(np.float32([2, -2]), 8)).named("signs")
+    third = (signs / 3).named("third")
+    padded = (op.Relu(third) + 1e-9).named("padded")
+    trace = Trace(build({"y": (sqrt(padded).named("root") / 7).named("seventh") + 1}))
+    swap(trace, "third", lambda v: v("signs") * (1 / 3))
+    swap(trace, "padded", lambda v: op.Relu(v("third")) - 1e-9)
+    swap(trace, "seventh", lambda v: v("root") * (1 / 7))
+    announced = []
+    report = check(trace, on_result=announced.append)
+    assert (verdicts(report), report.first_bad) == (["close", "differs", "close"], 2)
+    assert "becomes nan" in report.result(2).reason
+    assert announced[-1] == report.result(2)
+
+
+def test_a_run_that_broke_off_has_no_final_outputs():
+    trace = one_step(x * 1.0, x)
+    trace.record(BY_HAND, Patch(), fault="the tool crashed")
+    report = check(trace)
+    assert (report.first_bad, report.outputs.verdict) == (2, "unchecked")
+
+
 def test_an_unknown_operator_blocks_only_what_depends_on_it():
     unknown = op["acme"].Mystery((x * 1.0).named("a")).named("m")
     trace = Trace(build({"y": op.Identity(unknown)}))
