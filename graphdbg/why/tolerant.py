@@ -62,8 +62,9 @@ class TolerantMatcher(Matcher):
         self._possible: dict[tuple[Pattern, Value, tuple[int, ...]], bool] = {}
 
     def is_plausible(self, form: Form, inputs: Inputs, binding: Binding) -> bool:
-        # A run costs nothing the second time that it is passed, so it is not counted as spent.
-        spent = tuple([flaw.doubt for flaw in binding.mismatches if not flaw.run])
+        return self._is_possible(form, inputs, _spent(binding))
+
+    def _is_possible(self, form: Form, inputs: Inputs, spent: tuple[int, ...]) -> bool:
         for slot, pattern in form.slots:
             if pattern.kinds is not None and slot < len(inputs) and (value := inputs[slot]):
                 key = (pattern, value, spent)
@@ -75,8 +76,7 @@ class TolerantMatcher(Matcher):
 
     def _matches_alone(self, pattern: Pattern, value: Value, spent: tuple[int, ...]) -> bool:
         """What does not match while all its holes are free does not match anywhere."""
-        start = EMPTY._replace(mismatches=tuple(Flaw(Cause.GUARD, doubt) for doubt in spent))
-        return any(True for _ in self.match(pattern, value, value.producer, start))
+        return any(self.match(pattern, value, value.producer, _having_spent(spent)))
 
     def recover(self, mismatch: Mismatch, binding: Binding) -> Iterable[Binding]:
         match mismatch.problem:
@@ -100,10 +100,15 @@ class TolerantMatcher(Matcher):
         flaws = binding.mismatches
         if flaw.run and any(flaw.run == known.run for known in flaws):
             return (binding,)
-        doubt = flaw.doubt + sum(known.doubt for known in flaws)
-        if doubt > self._allowance.doubt or len(flaws) >= self._allowance.flaws:
+        if not self._affords(flaw.doubt, binding):
             return ()
         return (Binding(binding.values, binding.numbers, binding.nodes, (*flaws, flaw)),)
+
+    def _affords(self, doubt: int, binding: Binding) -> bool:
+        flaws = binding.mismatches
+        for known in flaws:
+            doubt += known.doubt
+        return doubt <= self._allowance.doubt and len(flaws) < self._allowance.flaws
 
     def _past_operator(self, mismatch: Mismatch, binding: Binding) -> Iterator[Binding]:
         pattern, value, reader = mismatch.pattern, mismatch.value, mismatch.reader
@@ -119,7 +124,7 @@ class TolerantMatcher(Matcher):
                         yield from self._awaiting(mismatch, run.source, past)
                         if is_root:
                             yield from self.match_producer(pattern, run.source, reader, past)
-        if node and not node.op.is_fused:
+        if node and not node.op.is_fused and self._affords(_UNLIKE_DOUBT, binding):
             yield from self._in_place_of(mismatch, node, binding)
         if self._allowance.doubt >= _GAP_DOUBT:
             yield from self._admit(Flaw(Cause.OPERATOR, _GAP_DOUBT, mismatch, is_gap=True), binding)
@@ -133,16 +138,15 @@ class TolerantMatcher(Matcher):
 
     def _in_place_of(self, mismatch: Mismatch, node: Node, binding: Binding) -> Iterator[Binding]:
         """Take `node` for the operator that the pattern wants, and go on with its inputs."""
-        if not self._admit(Flaw(Cause.OPERATOR, _UNLIKE_DOUBT), binding):
-            return
         inputs = self.graph.inputs_of(node)
+        spent = (*_spent(binding), _UNLIKE_DOUBT)
         arity = sum(1 for v in inputs[1:] if v and v.dtype == node.output.dtype) + bool(inputs)
         for form in _other_forms(mismatch.pattern, node.op.kind, arity):
             if form.kind in LAYERS and not self._runs.is_layer(node):
                 continue
-            flaw = Flaw(Cause.OPERATOR, _UNLIKE_DOUBT, mismatch._replace(form=form))
-            (flawed,) = self._admit(flaw, binding)
-            if self.is_plausible(form, inputs, flawed):
+            if self._is_possible(form, inputs, spent):
+                flaw = Flaw(Cause.OPERATOR, _UNLIKE_DOUBT, mismatch._replace(form=form))
+                (flawed,) = self._admit(flaw, binding)
                 yield from self.match_inputs(form.slots, node, flawed.cover(node))
 
     def _past_other_value(self, mismatch: Mismatch, binding: Binding) -> Iterator[Binding]:
@@ -163,6 +167,16 @@ class TolerantMatcher(Matcher):
         """Each value that `value` comes from, with the shortest run between. Itself needs none."""
         runs = reversed(self._runs.ending_in(value))
         return {**{run.source: (run,) for run in runs}, value: ()}
+
+
+def _spent(binding: Binding) -> tuple[int, ...]:
+    """A run costs nothing the second time that it is passed, so it is not counted."""
+    return tuple([flaw.doubt for flaw in binding.mismatches if not flaw.run])
+
+
+@cache
+def _having_spent(doubts: tuple[int, ...]) -> Binding:
+    return EMPTY._replace(mismatches=tuple(Flaw(Cause.GUARD, doubt) for doubt in doubts))
 
 
 def foreign(run: Run) -> Flaw:
