@@ -6,6 +6,8 @@ or at an odd distance, so two wires never meet on one x, and tracks can come in 
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -156,13 +158,12 @@ def _pack(spans: dict[Net, tuple[int, int, int]]) -> dict[Net, int]:
         rightwards = right - source > source - left
         return rightwards, -source if rightwards else source
 
-    # One free cell after each track. Only the ends matter, however far apart they are.
-    ends = sorted({x for _, left, right in spans.values() for x in (left, right + 1)})
-    place = {x: index for index, x in enumerate(ends)}
-    skyline, levels = [0] * len(ends), {}
+    # A skyline: each height holds from its x to the next. A track flattens all that it covers.
+    xs, heights, levels = [-math.inf], [0], {}
     for net in sorted(spans, key=precedence):
         _, left, right = spans[net]
-        start, stop = place[left], place[right + 1] + 1
-        levels[net] = level = max(skyline[start:stop])
-        skyline[start:stop] = [level + 1] * (stop - start)
+        stop = right + 2  # One free cell after each track.
+        levels[net] = level = max(heights[bisect_right(xs, left) - 1 : bisect_left(xs, stop)])
+        covered = slice(bisect_left(xs, left), bisect_right(xs, stop))
+        xs[covered], heights[covered] = (left, stop), (level + 1, heights[covered.stop - 1])
     return levels
