@@ -76,8 +76,10 @@ class Judge:
             (gaps if found.verdict is Verdict.UNCHECKED and excused else findings).append(found)
             if probe.ordinary and found.verdict is not Verdict.UNCHECKED:
                 ordinary.append(found)
-        if ordinary and all(found.reason == _SWAMPED for found in ordinary):
-            findings.append(replace(ordinary[0], verdict=Verdict.UNCHECKED, error=None))
+        # One clear probe vouches for a step. The outputs are what the user sees, on every one.
+        swamped = [found for found in ordinary if found.reason == _SWAMPED]
+        if swamped and (self.is_final or len(swamped) == len(ordinary)):
+            findings.append(replace(swamped[0], verdict=Verdict.UNCHECKED, error=None))
         return findings or gaps
 
     def _finding(self, pair: Compared, column: int, old: Any, new: Any) -> StepResult:

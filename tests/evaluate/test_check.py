@@ -269,6 +269,14 @@ def test_rounding_that_would_hide_a_fault_vouches_for_nothing():
     assert (result.verdict, "own rounding swamps" in result.reason) == ("unchecked", True)
 
 
+def test_outputs_that_rounding_moves_far_are_not_close():
+    third = (x / 3).named("third")
+    trace = Trace(build({"y": op.Sin(third * 1e8)}))
+    swap(trace, "third", lambda _: x * (1 / 3))
+    report = check(trace, {"x": np.zeros((2, 8), np.float32)})
+    assert (verdicts(report), report.outputs.verdict) == (["close"], "unchecked")
+
+
 def test_a_probe_that_makes_sizes_swell_is_followed_no_further():
     speed = value("speed", "f32", [1])
     frames = op.Cast(op.Clip(1e3 / abs(speed), 1e3, 1e6), to="i64")
