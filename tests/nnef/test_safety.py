@@ -92,7 +92,7 @@ def test_a_tensor_that_claims_more_than_it_holds_is_refused(members, tmp_path):
     [
         (b"", "is empty"),
         (b"hello", "no tar archive"),
-        (gzip.compress(b"x" * 999)[:20], "truncated"),
+        (gzip.compress(b"x" * 999, mtime=0)[:20], "truncated"),
     ],
 )
 def test_a_file_that_is_no_archive_is_refused(content, message, tmp_path):
