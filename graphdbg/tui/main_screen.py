@@ -164,7 +164,8 @@ class MainScreen(Screen[None]):
         self.minimap.follow()
 
     def on_canvas_resized(self) -> None:
-        self.aim()
+        """The footer's hints depend on the room that the pictures have, too."""
+        self.redraw()
 
     def on_canvas_panned(self, panned: Canvas.Panned) -> None:
         self.pan(panned.by)

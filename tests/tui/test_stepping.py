@@ -149,3 +149,11 @@ async def test_every_fusion_of_the_llama_is_whole_on_a_small_screen():
             ):
                 regions = [region_of(canvas.picture.box_of(node)) for node in nodes]
                 assert all(map(canvas.window.contains_region, regions)), user.screen
+
+
+@driven
+async def test_more_room_is_offered_by_the_width_that_a_pane_has_now():
+    async with debugging("llama", size=(130, 40)) as user:
+        await user.press("home")
+        assert user.app.stage.pictures[0].width <= user.app.main.window.width
+        assert "more room" not in user.screen
