@@ -31,7 +31,6 @@ class Learner(User):
 
     async def settle(self):
         await self.until(lambda: self.attempt.is_staged and not self.app.jobs)
-        await self.look()
 
     async def do(self, *actions):
         """An action is a command's name, (name, what to type in its dialog) or a function."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphdbg.axes.answers import Site
 from graphdbg.axes.products import einsum_terms
-from graphdbg.axes.terms import Term, without
+from graphdbg.axes.terms import numbered, without
 from graphdbg.graph import Value
 from graphdbg.rewrite import Match
 
@@ -36,10 +36,5 @@ def as_product(m: Match, einsum: Value, left_slot: int, *, keep_left: bool) -> P
     m.require(is_product, node, f"is {equation}, which is no plain matrix product", "use MatMul")
     lengths = {shape[term.index(*summed)] for shape, term in zip(shapes, terms, strict=True)}
     m.require(len(lengths) == 1, node, "may broadcast the axis that it sums over", "use MatMul")
-    return Permutations(
-        _order(left, wanted[0]), _order(right, wanted[1]), _order(wanted[2], result)
-    )
-
-
-def _order(term: Term, wanted: Term) -> list[int]:
-    return [term.index(label) for label in wanted]
+    moves = (wanted[0], left), (wanted[1], right), (result, wanted[2])
+    return Permutations(*(list(numbered(new, old)) for new, old in moves))
